@@ -1,0 +1,51 @@
+"""Prints the nanoseconds of one `with` block of the named tool, and of `nullcontext` in the same process, as JSON.
+
+python python_scope_cost.py TOOL
+"""
+
+import contextlib
+import json
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+from tools import TOOLS, checked_info
+
+import kernlight
+
+
+def cost(block: Callable[[str], Any], count: int) -> float:
+    began = time.perf_counter()
+    for _ in range(count):
+        with block("step"):
+            pass
+    return (time.perf_counter() - began) / count * 1e9
+
+
+def lower_quintile(block: Callable[[str], Any], count: int) -> float:
+    return sorted(cost(block, count) for _ in range(25))[5]
+
+
+def main(tool: str) -> None:
+    figures = {"nullcontext": lower_quintile(contextlib.nullcontext, 20_000)}
+    if tool == "kernlight":
+        figures["kernlight, no session"] = lower_quintile(kernlight.scope, 20_000)
+        with TOOLS[tool]():
+            figures["kernlight, mean of five million"] = cost(kernlight.scope, 5_000_000)
+        if checked_info("out.klt")["counts"]["scopes"] != 5_000_000:
+            raise SystemExit("scopes were lost")
+        block: Callable[[str], Any] = kernlight.scope
+    else:
+        import torch
+        import triton.profiler as proton
+
+        torch.zeros(1, device="cuda")
+        block = proton.scope if tool.startswith("Proton") else torch.profiler.record_function
+    with TOOLS[tool]():
+        figures[tool] = lower_quintile(block, 20_000 if tool == "kernlight" else 2_000)
+    print(json.dumps(figures))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

@@ -1,0 +1,61 @@
+"""GPU work that is bound by the host. Each function returns a batch and how many units it does."""
+
+import ctypes
+from collections.abc import Callable
+
+import torch
+import triton
+import triton.language as tl
+
+Workload = tuple[Callable[[], object], int]
+BATCH = 1000
+
+
+@triton.jit
+def add(x: tl.tensor, y: tl.tensor, z: tl.tensor, n: int, block: tl.constexpr) -> None:
+    i = tl.program_id(0) * block + tl.arange(0, block)
+    tl.store(z + i, tl.load(x + i, i < n) + tl.load(y + i, i < n), i < n)
+
+
+def launches(loop_library: str) -> dict[str, Workload]:
+    library = ctypes.CDLL(loop_library)
+    x, y, z = (torch.randn(1024, device="cuda") for _ in range(3))
+
+    def torch_adds(count: int = BATCH) -> None:
+        for _ in range(count):
+            torch.add(x, y, out=z)
+
+    def triton_adds() -> None:
+        for _ in range(BATCH):
+            add[(1,)](x, y, z, 1024, 1024)
+
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        torch_adds(100)
+
+    def replays() -> None:
+        for _ in range(BATCH // 100):
+            graph.replay()
+
+    return {
+        "C++ loop": (lambda: library.launch_loop(BATCH), BATCH),
+        "torch.add": (torch_adds, BATCH),
+        "Triton": (triton_adds, BATCH),
+        "graph node": (replays, BATCH),
+    }
+
+
+def gpt2() -> dict[str, Workload]:
+    import transformers
+
+    torch.manual_seed(0)
+    model = transformers.GPT2LMHeadModel(transformers.GPT2Config()).cuda().bfloat16()
+    optimizer = torch.optim.AdamW(model.parameters(), fused=True)
+    tokens = torch.randint(50257, (4, 256), device="cuda")
+
+    def step() -> None:
+        model(tokens, labels=tokens).loss.backward()
+        optimizer.step()
+        optimizer.zero_grad()
+
+    return {"GPT-2 step": (step, 1)}

@@ -1,0 +1,3 @@
+#pragma once
+
+#define KERNLIGHT_API __attribute__((visibility("default")))

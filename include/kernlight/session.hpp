@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <kernlight/export.hpp>
+#include <string>
+#include <string_view>
+#include <utility>
+
+namespace kernlight {
+
+/// A handle on one recording. Copies name the same session, and dropping one does not end it.
+class KERNLIGHT_API session {
+ public:
+  /// Resumes recording. Throws std::invalid_argument if the session was finalized.
+  void activate() const;
+  /// Pauses recording. Throws std::invalid_argument if the session was finalized.
+  void deactivate() const;
+  /// Waits for queued GPU work, then completes and closes the file. A second call does nothing.
+  void finalize() const;
+
+  [[nodiscard]] std::uint64_t id() const noexcept { return id_; }
+  /// The absolute path of the file in the process that started the session.
+  [[nodiscard]] const std::string& path() const noexcept { return path_; }
+
+ private:
+  friend session start(std::string_view name);
+  session(std::uint64_t id, std::string path) : id_(id), path_(std::move(path)) {}
+
+  std::uint64_t id_;
+  std::string path_;
+};
+
+/// Starts recording to `name` + ".klt", or resumes the unfinalized session of that name.
+/// Throws file_error if the file cannot be written. Sessions still open at exit are finalized.
+KERNLIGHT_API session start(std::string_view name = "kernlight");
+
+/// These act on every session.
+KERNLIGHT_API void activate();
+KERNLIGHT_API void deactivate();
+KERNLIGHT_API void finalize();
+
+}  // namespace kernlight

@@ -1,0 +1,114 @@
+"""Starting, pausing and ending recordings."""
+
+from __future__ import annotations
+
+import os
+
+from kernlight import _children, _native, _torch
+
+TYPE_CHECKING = False  # `kernlight run` imports this into every Python process, and `typing` is slow to import
+if TYPE_CHECKING:
+    from typing import Literal
+
+_ALL_SESSIONS = 0
+_followed = False
+
+
+class Session:
+    """A handle on one recording, from `start`. Dropping it does not end the session; leaving a `with` block does."""
+
+    __slots__ = ("_id", "_path")
+
+    def __init__(self, number: int, path: str) -> None:
+        self._id = number
+        self._path = path
+
+    @property
+    def id(self) -> int:
+        """Positive, and never used again in this process."""
+        return self._id
+
+    @property
+    def path(self) -> str:
+        """The absolute path of the file in the process that started the session."""
+        return self._path
+
+    def activate(self) -> None:
+        """Resumes recording. Raises ValueError if the session was finalized."""
+        activate(self)
+
+    def deactivate(self) -> None:
+        """Pauses recording. Raises ValueError if the session was finalized."""
+        deactivate(self)
+
+    def finalize(self) -> None:
+        """Waits for queued GPU work, then completes and closes the file. A second call does nothing."""
+        finalize(self)
+
+    def __enter__(self) -> Session:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.finalize()
+
+    def __eq__(self, other: object) -> bool:
+        return self._id == other._id if isinstance(other, Session) else NotImplemented
+
+    def __hash__(self) -> int:
+        return hash(self._id)
+
+    def __repr__(self) -> str:
+        return f"<kernlight.Session {self._id}: {self._path}>"
+
+
+def start(name: str | os.PathLike[str] = "kernlight", *, context: Literal["shadow", "python"] | None = None) -> Session:
+    """Starts recording to `name` + ".klt", or resumes the unfinalized session of that name.
+
+    Launches fall under scopes, or under Python stacks if `context` is "python". Raises OSError if the file cannot
+    be written. Sessions that are still open at exit are finalized.
+    """
+    if context not in (None, "shadow", "python"):
+        raise ValueError(f'context={context!r} is not known. Use "shadow" for scopes, or "python" for Python stacks.')
+    number, path = _native.start(os.fsencode(name), None if context is None else context == "python", as_child=False)
+    follow_frameworks()
+    return Session(number, os.fsdecode(path))
+
+
+def activate(session: Session | int | None = None) -> None:
+    """Resumes a session, given as itself or its id, or all sessions."""
+    _native.set_active(id_of(session), True)
+
+
+def deactivate(session: Session | int | None = None) -> None:
+    """Pauses a session, given as itself or its id, or all sessions."""
+    _native.set_active(id_of(session), False)
+
+
+def finalize(session: Session | int | None = None) -> None:
+    """Ends a session, given as itself or its id, or all sessions."""
+    _native.finalize(id_of(session))
+
+
+def id_of(session: Session | int | None) -> int:
+    if session is None:
+        return _ALL_SESSIONS
+    if isinstance(session, Session):
+        return session.id
+    if not isinstance(session, int) or isinstance(session, bool):
+        raise TypeError(f"{session!r} is not a session. Pass what start returned, its id, or nothing for all.")
+    if not 0 < session < 2**63:
+        raise ValueError(f"no session has the id {session}. Pass what start returned, or its id.")
+    return session
+
+
+def follow_frameworks() -> None:
+    """A process that never records is left untouched."""
+    global _followed
+    if not _followed:
+        _followed = True
+        _children.follow()
+        _torch.follow()
+
+
+if _native.sessions():
+    follow_frameworks()

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include "library/runtime.hpp"
+
+namespace kernlight::python {
+
+namespace nb = nanobind;
+using detail::frame;
+using detail::lane;
+
+// Set when the module is imported.
+inline detail::runtime* runtime = nullptr;
+
+void bind_sessions(nb::module_& module);
+void bind_scopes(nb::module_& module);
+
+// For `context="python"`. See record::python_stack_reader.
+record::u32 read_python_stack(record::u32 parent);
+
+// For a function of Python's C API: turns C++ exceptions into Python's, and then returns `failure`.
+template <class Result>
+Result guarded(Result failure, auto&& body) noexcept {
+  try {
+    return body();
+  } catch (nb::python_error& error) {
+    error.restore();
+  } catch (const nb::builtin_exception& error) {
+    PyErr_SetString(error.type() == nb::exception_type::type_error ? PyExc_TypeError : PyExc_ValueError, error.what());
+  } catch (const std::bad_alloc&) {
+    PyErr_NoMemory();
+  } catch (const std::exception& error) {
+    PyErr_SetString(PyExc_RuntimeError, error.what());
+  }
+  return failure;
+}
+
+}  // namespace kernlight::python

@@ -1,0 +1,70 @@
+// What kernlight/_sessions.py and the framework glue need from the runtime. Paths cross as bytes.
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string_view.h>
+
+#include <kernlight/error.hpp>
+
+#include "bindings.hpp"
+
+namespace kernlight::python {
+namespace {
+
+nb::bytes as_bytes(const std::string& text) { return nb::bytes(text.data(), text.size()); }
+
+nb::tuple start(const nb::bytes& name, std::optional<bool> python_context, bool as_child) {
+  const std::string path(name.c_str(), name.size());
+  std::optional<format::context> context;
+  if (python_context) context = *python_context ? format::context::python : format::context::shadow;
+  const detail::session_handle started = [&] {
+    const nb::gil_scoped_release released;
+    return runtime->start(path, context, as_child);
+  }();
+  return nb::make_tuple(started.id, as_bytes(started.path));
+}
+
+nb::list sessions() {
+  nb::list all;
+  for (const detail::session_summary& each : runtime->sessions()) {
+    all.append(nb::make_tuple(as_bytes(each.main_path), each.context == format::context::python, each.active));
+  }
+  return all;
+}
+
+nb::object call_lending_position(const nb::callable& function, const nb::args& arguments, const nb::kwargs& keywords) {
+  const bool lends = runtime->recording();
+  if (lends) runtime->lend_position();
+  PyObject* result = PyObject_Call(function.ptr(), arguments.ptr(), keywords.ptr());
+  if (lends) runtime->take_position_back();
+  if (result == nullptr) throw nb::python_error();
+  return nb::steal(result);
+}
+
+// A message may quote a path, which need not be UTF-8.
+void translate(const std::exception_ptr& thrown, void* /*unused*/) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const file_error& error) {
+    const nb::object message = nb::steal(PyUnicode_DecodeFSDefault(error.what()));
+    PyErr_SetObject(PyExc_OSError, nb::make_tuple(error.code(), message).ptr());
+  } catch (const std::invalid_argument& error) {
+    PyErr_SetObject(PyExc_ValueError, nb::steal(PyUnicode_DecodeFSDefault(error.what())).ptr());
+  }
+}
+
+}  // namespace
+
+void bind_sessions(nb::module_& module) {
+  using namespace nb::literals;
+  using without_gil = nb::call_guard<nb::gil_scoped_release>;
+  nb::register_exception_translator(translate);
+  module.def("start", start, "name"_a, "python_context"_a.none(), "as_child"_a);
+  module.def("sessions", sessions);
+  module.def("set_active", [](std::uint64_t session, bool active) { runtime->set_active(session, active); });
+  module.def("finalize", [](std::uint64_t session) { runtime->finalize(session); }, without_gil());
+  module.def("finalize_at_exit", [] { runtime->finalize_at_exit(); }, without_gil());
+  module.def("call_lending_position", call_lending_position);
+  module.def("yield_gpu_to", [](std::string_view profiler) { runtime->yield_gpu_to(profiler); }, without_gil());
+  module.def("reclaim_gpu", [] { runtime->reclaim_gpu(); }, without_gil());
+}
+
+}  // namespace kernlight::python

@@ -1,0 +1,53 @@
+#include "analysis/distribution.hpp"
+
+#include <bit>
+#include <utility>
+
+namespace kernlight::analysis {
+namespace {
+
+using u64 = std::uint64_t;
+constexpr unsigned fraction_bits = 7;
+
+// Values below 256 have a bucket each.
+std::size_t bucket_of(u64 value) {
+  const auto shift = static_cast<unsigned>(std::bit_width(value >> (fraction_bits + 1)));
+  return (std::size_t{shift} << fraction_bits) + (value >> shift);
+}
+
+u64 middle_of(std::size_t bucket) {
+  const std::size_t shift = std::max<std::size_t>(bucket >> fraction_bits, 1) - 1;
+  return ((bucket - (shift << fraction_bits)) << shift) + ((u64{1} << shift) >> 1);
+}
+
+}  // namespace
+
+void distribution::add_to_buckets(u64 value) {
+  if (buckets_.empty()) [[unlikely]] {
+    first_bucket_ = bucket_of(min_);
+    buckets_.resize(bucket_of(max_) - first_bucket_ + 1);
+    for (const u64 sample : std::exchange(samples_, {})) ++buckets_[bucket_of(sample) - first_bucket_];
+  }
+  const std::size_t bucket = bucket_of(value);
+  if (bucket < first_bucket_) {
+    buckets_.insert(buckets_.begin(), first_bucket_ - bucket, 0);
+    first_bucket_ = bucket;
+  }
+  if (bucket - first_bucket_ >= buckets_.size()) buckets_.resize(bucket - first_bucket_ + 1);
+  ++buckets_[bucket - first_bucket_];
+}
+
+std::optional<u64> distribution::percentile(unsigned percent) const {
+  if (count_ == 0) return std::nullopt;
+  const u64 rank = std::max<u64>(1, (count_ * percent + 99) / 100);
+  if (buckets_.empty()) {
+    std::vector<u64> sorted = samples_;
+    std::sort(sorted.begin(), sorted.end());
+    return sorted[rank - 1];
+  }
+  std::size_t at = 0;
+  for (u64 seen = buckets_[0]; seen < rank;) seen += buckets_[++at];
+  return std::clamp(middle_of(first_bucket_ + at), min_, max_);
+}
+
+}  // namespace kernlight::analysis

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "format/records.hpp"
+
+namespace kernlight::analysis {
+
+using format::u64;
+
+// The names of one file, checked against the format's limits. A name that was lost with a damaged chunk reads as
+// a placeholder at the root.
+class file_names {
+ public:
+  struct entry {
+    std::string text;
+    std::uint32_t parent = 0, depth = 0;
+    format::name_role role = format::name_role::scope;
+    bool defined = false;
+  };
+
+  // Throws format::malformed.
+  void define(const format::name& name);
+
+  const entry& operator[](u64 id) const {
+    return id < entries_.size() && entries_[id].defined ? entries_[id] : unknown_;
+  }
+
+ private:
+  std::vector<entry> entries_{{.text = "", .defined = true}};
+  entry unknown_{.text = "(unknown)", .depth = 1};
+  u64 bytes_ = 0;
+};
+
+// The C++ name of a mangled symbol. Any other text comes back as it is.
+std::string demangle(const std::string& symbol);
+
+// Such as "copy pinned to device".
+std::string transfer_name(const format::transfer& transfer);
+
+}  // namespace kernlight::analysis

@@ -1,0 +1,63 @@
+#include "analysis/inputs.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+namespace kernlight::analysis {
+namespace fs = std::filesystem;
+namespace {
+
+std::vector<fs::path> recordings_in(const fs::path& folder) {
+  std::vector<fs::path> found;
+  std::error_code failure;
+  for (const auto& entry : fs::directory_iterator(folder, failure)) {
+    if (entry.path().extension() == ".klt" && !entry.is_directory()) found.push_back(entry.path());
+  }
+  if (failure) {
+    throw std::runtime_error(
+        fmt::format("cannot list {}: {}. Check its permissions.", folder.string(), failure.message()));
+  }
+  if (found.empty()) {
+    throw std::runtime_error(fmt::format(
+        "the folder {} holds no recording (*.klt). Name the file, or make one with `kernlight run`.", folder.string()));
+  }
+  std::sort(found.begin(), found.end());
+  return found;
+}
+
+double size_of(const fs::path& path) {
+  std::error_code failure;
+  const auto size = fs::file_size(path, failure);
+  return failure ? 0 : static_cast<double>(size);
+}
+
+}  // namespace
+
+std::vector<fs::path> find_recordings(const std::vector<std::string>& arguments) {
+  std::vector<fs::path> paths;
+  std::set<fs::path> seen;
+  std::error_code ignored;
+  for (const fs::path argument : arguments) {
+    for (const fs::path& path : fs::is_directory(argument, ignored) ? recordings_in(argument) : std::vector{argument}) {
+      const fs::path identity = fs::canonical(path, ignored);
+      if (identity.empty() || seen.insert(identity).second) paths.push_back(path);
+    }
+  }
+  return paths;
+}
+
+void for_each_recording(const std::vector<fs::path>& paths, const progress_callback& progress,
+                        const std::function<void(const fs::path&, const std::function<void(std::uint64_t)>&)>& read) {
+  double total = 1, done = 0;
+  for (const fs::path& path : paths) total += size_of(path);
+  for (const fs::path& path : paths) {
+    read(path, [&](std::uint64_t offset) {
+      if (progress) progress(std::min(1.0, (done + static_cast<double>(offset)) / total));
+    });
+    done += size_of(path);
+  }
+}
+
+}  // namespace kernlight::analysis

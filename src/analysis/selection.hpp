@@ -1,0 +1,30 @@
+// Which rows a report shows, and in which order.
+#pragma once
+
+#include "analysis/summary.hpp"
+
+namespace kernlight::analysis {
+
+enum class sort_key : std::uint8_t { total, count, mean, max, name };
+
+struct selection {
+  std::string filter;  // a part of a name, in any case
+  sort_key sort = sort_key::total;
+  std::optional<std::size_t> top;
+
+  [[nodiscard]] bool matches(std::string_view name) const;
+};
+
+template <class Row>
+struct selected {
+  std::vector<Row> rows;
+  std::size_t beyond_top = 0;
+};
+
+selected<const kernel_row*> select_kernels(const summary& from, const selection& choice);
+
+// Nodes in the order of a walk through the tree. A scope passes the filter if any step of its path does.
+// Scopes rank by GPU time, then by host time; `mean` and `max` both rank by the time of one occurrence.
+selected<std::size_t> select_scopes(const scope_tree& tree, const selection& choice, bool with_ancestors);
+
+}  // namespace kernlight::analysis

@@ -1,0 +1,205 @@
+#include "analysis/summary.hpp"
+
+#include <fmt/format.h>
+
+#include <set>
+#include <unordered_map>
+#include <unordered_set>
+#include <utility>
+
+#include "analysis/file_names.hpp"
+#include "analysis/gaps.hpp"
+
+namespace kernlight::analysis {
+namespace {
+
+using kernel_index = std::unordered_map<std::string, kernel_row*>;
+
+// Adds one file to a summary.
+class file_pass : public gaps {
+ public:
+  file_pass(summary& out, kernel_index& kernels) : out_(out), kernels_(kernels) {}
+
+  using gaps::operator();
+
+  void operator()(const format::process& process) {
+    row_.process = process;
+    row_.host = std::exchange(row_.process.host, {});
+    row_.command = std::exchange(row_.process.command, {});
+    row_.writer = std::exchange(row_.process.writer, {});
+  }
+  void operator()(const format::name& name) {
+    names_.define(name);
+    if (name.id >= uses_.size()) uses_.resize(name.id + 1);
+    uses_[name.id].node = 0;
+    uses_[name.id].kernel = nullptr;
+  }
+  void operator()(const format::thread& thread) { threads_.insert(thread.id); }
+  void operator()(const format::device& device) {
+    device_row& row = row_.devices[checked_device(device.id)];
+    row.properties = device;
+    row.name = std::exchange(row.properties.name, {});
+  }
+  void operator()(const format::checkpoint& mark) { covered_until_ = mark.time; }
+
+  void operator()(const format::metric& metric) {
+    add_metric(node(metric.path).metrics, names_[metric.name].text, value_of(metric, names_));
+  }
+  void operator()(const format::open_scope& scope) { open_.emplace(scope.thread, scope.path, scope.start); }
+  void operator()(const format::scope& scope) {
+    if ((scope.flags & format::scope::announced) != 0) {
+      if (const auto found = open_.find({scope.thread, scope.path, scope.start}); found != open_.end())
+        open_.erase(found);
+    }
+    scope_node& at = node(scope.path);
+    ++at.count;
+    at.host_ns += scope.duration;
+    if ((scope.flags & format::scope::unfinished) != 0) ++at.unfinished;
+    ++row_.scopes;
+  }
+
+  void operator()(const format::launch& launch) {
+    const std::int64_t change = (launch.flags & format::launch::withdrawn) != 0 ? -1 : 1;
+    row_.launches += static_cast<u64>(change);
+    if (launch.operation == format::operation::kernel && launch.name != 0) use(launch.name).unanswered += change;
+  }
+  void operator()(const format::kernel& kernel) {
+    if (kernel.launch_name != 0) --use(kernel.launch_name).unanswered;
+    const std::size_t at = add_work(kernel);
+    ++out_.scopes[at].self_kernels;
+    kernel_row& row = kernel_named(kernel.name);
+    if (row.durations.count() == 0 || kernel.duration > row.slowest.duration) {
+      row.slowest = kernel;
+      row.slowest.path = at;
+    }
+    row.durations.add(kernel.duration);
+    ++row_.kernels;
+  }
+  void operator()(const format::transfer& transfer) {
+    add_work(transfer);
+    transfer_row*& row = transfers_[{transfer.operation, transfer.source, transfer.destination}];
+    if (row == nullptr) row = &out_.transfers[transfer_name(transfer)];
+    row->durations.add(transfer.duration);
+    row->bytes += transfer.bytes;
+    ++row_.transfers;
+  }
+  void operator()(const format::pause& pause) { usage_.add(pause); }
+
+  file_row finish(const std::filesystem::path& path, const format::reader& file) {
+    for (const auto& [thread, id, start] : std::exchange(open_, {})) {
+      (*this)(format::scope{thread, id, start, covered_until_ - std::min(start, covered_until_),
+                            format::scope::unfinished});
+    }
+    row_.path = path;
+    row_.version = file.version();
+    row_.bytes = file.size();
+    row_.chunks = file.chunks();
+    row_.threads = threads_.size();
+    if (row_.process.start != 0) row_.duration_ns = covered_until_ - std::min(row_.process.start, covered_until_);
+    row_.dropped = dropped();
+    row_.notes = notes();
+    row_.warnings = warnings(file);
+    if (const u64 untimed = count_untimed(); untimed > 0) {
+      row_.warnings.push_back(fmt::format("{} kernel launch(es) have no GPU time", untimed));
+    }
+    for (const auto& [id, usage] : usage_.finish()) row_.devices[id].usage = usage;
+    return std::move(row_);
+  }
+
+ private:
+  struct name_use {
+    std::size_t node = 0;
+    kernel_row* kernel = nullptr;
+    std::int64_t unanswered = 0;
+  };
+
+  static u64 checked_device(u64 id) {
+    if (id >= format::max_devices) throw format::malformed("a device's number is over the limit of 1024");
+    return id;
+  }
+
+  name_use& use(u64 id) { return id < uses_.size() ? uses_[id] : unknown_use_; }
+
+  std::size_t node_index(u64 id) {
+    if (id == 0) return 0;
+    if (use(id).node == 0) {
+      const file_names::entry& name = names_[id];
+      const std::size_t found = out_.scopes.child(node_index(name.parent), name.text);
+      if (name.role == format::name_role::scope) out_.scopes[found].has_host_time = true;
+      use(id).node = found;
+    }
+    return use(id).node;
+  }
+  scope_node& node(u64 id) { return out_.scopes[node_index(id)]; }
+
+  kernel_row& kernel_named(u64 id) {
+    kernel_row*& row = use(id).kernel;
+    if (row == nullptr) [[unlikely]] {
+      const auto [entry, is_new] = kernels_.try_emplace(demangle(names_[id].text));
+      if (is_new) {
+        entry->second = &out_.kernels.emplace_back();
+        entry->second->name = entry->first;
+      }
+      row = entry->second;
+    }
+    return *row;
+  }
+
+  std::size_t add_work(const format::gpu_work& work) {
+    checked_device(work.device);
+    usage_.add(work);
+    const std::size_t at = node_index(work.path);
+    out_.scopes[at].self_gpu_ns += work.duration;
+    return at;
+  }
+
+  u64 count_untimed() {
+    u64 total = 0;
+    for (u64 id = 1; id <= uses_.size(); ++id) {
+      if (use(id).unanswered <= 0) continue;
+      const auto count = static_cast<u64>(use(id).unanswered);
+      kernel_named(id).untimed += count;
+      total += count;
+    }
+    return total;
+  }
+
+  summary& out_;
+  kernel_index& kernels_;
+  file_row row_;
+  file_names names_;
+  std::vector<name_use> uses_{1};
+  name_use unknown_use_;
+  std::unordered_set<u64> threads_;
+  std::multiset<std::tuple<u64, u64, u64>> open_;
+  std::map<std::tuple<format::operation, format::memory, format::memory>, transfer_row*> transfers_;
+  usage_meter usage_;
+  u64 covered_until_ = 0;
+};
+
+}  // namespace
+
+bool summary::complete() const {
+  return std::all_of(files.begin(), files.end(), [](const file_row& file) { return file.warnings.empty(); });
+}
+
+u64 summary::dropped() const {
+  u64 total = 0;
+  for (const file_row& file : files) total += file.dropped;
+  return total;
+}
+
+summary summarize(const std::vector<std::filesystem::path>& paths, const progress_callback& progress) {
+  summary out;
+  kernel_index kernels;
+  for_each_recording(paths, progress, [&](const auto& path, const auto& on_offset) {
+    format::reader file(path);
+    file_pass pass(out, kernels);
+    file.read(pass, on_offset);
+    out.files.push_back(pass.finish(path, file));
+  });
+  out.scopes.sum_up();
+  return out;
+}
+
+}  // namespace kernlight::analysis

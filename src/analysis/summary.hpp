@@ -1,0 +1,56 @@
+// The tables that one pass over recordings gives. Their size depends on the number of names, not of launches.
+#pragma once
+
+#include <deque>
+
+#include "analysis/distribution.hpp"
+#include "analysis/inputs.hpp"
+#include "analysis/scope_tree.hpp"
+#include "analysis/usage.hpp"
+
+namespace kernlight::analysis {
+
+struct kernel_row {
+  std::string name;
+  distribution durations;
+  u64 untimed = 0;         // launches for which no GPU record came
+  format::kernel slowest;  // its `path` is a node of the scope tree
+  [[nodiscard]] u64 count() const { return durations.count() + untimed; }
+};
+
+struct transfer_row {
+  distribution durations;
+  u64 bytes = 0;
+};
+
+struct device_row {
+  std::string name;
+  format::device properties;  // without its name
+  device_usage usage;
+};
+
+struct file_row {
+  std::string path, host, command, writer;
+  format::process process;  // without its texts
+  std::uint32_t version = 0;
+  u64 bytes = 0, chunks = 0, duration_ns = 0, threads = 0;
+  u64 scopes = 0, launches = 0, kernels = 0, transfers = 0, dropped = 0;
+  std::map<u64, device_row> devices;
+  std::vector<std::string> warnings;  // each makes the file incomplete
+  std::vector<std::string> notes;
+};
+
+struct summary {
+  std::vector<file_row> files;
+  std::deque<kernel_row> kernels;
+  std::map<std::string, transfer_row> transfers;
+  scope_tree scopes;
+
+  [[nodiscard]] bool complete() const;
+  [[nodiscard]] u64 dropped() const;
+};
+
+// Throws std::runtime_error for a file that cannot be read at all.
+summary summarize(const std::vector<std::filesystem::path>& paths, const progress_callback& progress = {});
+
+}  // namespace kernlight::analysis

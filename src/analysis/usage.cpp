@@ -1,0 +1,40 @@
+#include "analysis/usage.hpp"
+
+namespace kernlight::analysis {
+
+constexpr std::size_t kept_pauses = 1U << 16;
+
+void usage_meter::add(const format::pause& pause) {
+  pauses_.push_back(pause);
+  ++pauses_added_;
+  if (pauses_.size() > kept_pauses) pauses_.pop_front();
+}
+
+void usage_meter::apply_pauses(device& each, bool at_end) {
+  const std::uint64_t oldest = pauses_added_ - pauses_.size();
+  if (each.next_pause < oldest) {
+    each.missed_pauses = true;
+    each.next_pause = oldest;
+  }
+  for (; each.next_pause < pauses_added_; ++each.next_pause) {
+    const format::pause& pause = pauses_[each.next_pause - oldest];
+    const std::uint64_t end = pause.start + pause.duration;
+    if (end > each.last && !at_end) return;
+    each.working_or_paused.add(std::max(pause.start, each.first), std::min(end, each.last));
+  }
+}
+
+std::map<std::uint64_t, device_usage> usage_meter::finish() {
+  std::map<std::uint64_t, device_usage> usage;
+  for (std::size_t id = 0; id < devices_.size(); ++id) {
+    device& each = devices_[id];
+    if (each.first > each.last) continue;
+    apply_pauses(each, true);
+    const std::uint64_t span = each.last - each.first;
+    usage[id] = {each.working.finish(), span - std::min(span, each.working_or_paused.finish()),
+                 each.working.exact() && each.working_or_paused.exact() && !each.missed_pauses};
+  }
+  return usage;
+}
+
+}  // namespace kernlight::analysis

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <algorithm>
+#include <deque>
+#include <map>
+
+#include "analysis/busy_time.hpp"
+#include "format/records.hpp"
+
+namespace kernlight::analysis {
+
+// From the start of a device's first work to the end of its last. Time for which the session was paused is not idle.
+struct device_usage {
+  std::uint64_t busy_ns = 0, idle_ns = 0;
+  bool exact = true;
+};
+
+class usage_meter {
+ public:
+  void add(const format::gpu_work& work) {
+    if (work.device >= devices_.size()) [[unlikely]]
+      devices_.resize(work.device + 1);
+    device& each = devices_[work.device];
+    const std::uint64_t end = work.start + work.duration;
+    each.first = std::min(each.first, work.start);
+    each.last = std::max(each.last, end);
+    each.working.add(work.start, end);
+    each.working_or_paused.add(work.start, end);
+    if (each.next_pause < pauses_added_) [[unlikely]]
+      apply_pauses(each, false);
+  }
+  void add(const format::pause& pause);
+
+  std::map<std::uint64_t, device_usage> finish();
+
+ private:
+  struct device {
+    busy_time working, working_or_paused;
+    std::uint64_t first = ~std::uint64_t{0}, last = 0, next_pause = 0;
+    bool missed_pauses = false;
+  };
+
+  void apply_pauses(device& each, bool at_end);
+
+  std::vector<device> devices_;
+  // A pause counts for a device only once work after it has been seen, so the latest are kept.
+  std::deque<format::pause> pauses_;
+  std::uint64_t pauses_added_ = 0;
+};
+
+}  // namespace kernlight::analysis

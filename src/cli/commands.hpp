@@ -1,0 +1,24 @@
+#pragma once
+
+#include <CLI/App.hpp>
+#include <functional>
+
+namespace kernlight::cli {
+
+inline constexpr int exit_failed = 1, exit_wrong_usage = 2;
+
+// Each adds its options to the subcommand, and returns what to run if that is chosen. A std::exception from it is
+// printed and gives `exit_failed`. A subcommand with a COMMAND option gets those words as they were typed.
+using action = std::function<int(const std::vector<std::string>& wrapped)>;
+
+action define_run(CLI::App& command);
+action define_report(CLI::App& command);
+action define_info(CLI::App& command);
+action define_export(CLI::App& command);
+action define_doctor(CLI::App& command);
+
+inline void add_input_files(CLI::App& command, std::vector<std::string>& files) {
+  command.add_option("FILE", files, "Recordings, or folders of them")->required()->type_name("");
+}
+
+}  // namespace kernlight::cli

@@ -1,0 +1,83 @@
+#include <fmt/format.h>
+
+#include <CLI/CLI.hpp>
+
+#include "cli/commands.hpp"
+#include "text/say.hpp"
+
+namespace kernlight::cli {
+namespace {
+
+struct command {
+  const char* name;
+  const char* purpose;
+  action (*define)(CLI::App&);
+  const char* example;
+};
+
+constexpr std::array<command, 5> commands = {{
+    {"run", "Record a command", define_run, "kernlight run -o train.klt -- python train.py --steps 100"},
+    {"report", "Show which kernels took the time, and which scopes launched them", define_report,
+     "kernlight report train.klt --top 10 --filter gemm --sort mean"},
+    {"info", "Show what a recording holds and where it came from", define_info, "kernlight info train.klt"},
+    {"export", "Convert recordings for another tool", define_export,
+     "kernlight export train.klt --to chrome -o train.json"},
+    {"doctor", "Check what works on this machine", define_doctor, "kernlight doctor"},
+}};
+
+// Where the COMMAND of a subcommand begins. CLI11 would take options from it, and split words such as "[a,b]".
+int start_of_wrapped(CLI::App& app, int argc, char** argv) {
+  const auto chosen = app.get_subcommands([&](const CLI::App* each) { return argc > 1 && each->check_name(argv[1]); });
+  if (chosen.empty() || chosen[0]->get_option_no_throw("COMMAND") == nullptr) return argc;
+  for (int at = 2; at < argc; ++at) {
+    const std::string word = argv[at];
+    if (word == "--") return at + 1;
+    if (!word.starts_with('-')) return at;
+    const CLI::Option* option = chosen[0]->get_option_no_throw(word);
+    if (option != nullptr && option->get_items_expected_min() > 0) ++at;
+  }
+  return argc;
+}
+
+int dispatch(int argc, char** argv) {
+  CLI::App app("A GPU kernel profiler that is cheap enough to leave on.", "kernlight");
+  app.set_version_flag("--version", "kernlight " KERNLIGHT_VERSION);
+  app.require_subcommand(0, 1);
+  std::map<const CLI::App*, action> actions;
+  std::string examples = "Examples:";
+  for (const command& each : commands) {
+    CLI::App* subcommand = app.add_subcommand(each.name, each.purpose);
+    subcommand->footer(fmt::format("Example:\n  {}", each.example));
+    actions[subcommand] = each.define(*subcommand);
+    examples += fmt::format("\n  {}", each.example);
+  }
+  app.footer(examples);
+  const int wrapped = start_of_wrapped(app, argc, argv);
+  try {
+    app.parse(std::min(argc, wrapped + 1), argv);
+  } catch (const CLI::Success& asked) {
+    return app.exit(asked);
+  } catch (const CLI::ParseError& error) {
+    const auto chosen = app.get_subcommands();
+    text::say(
+        fmt::format("{}. See `kernlight {}--help`.", error.what(), chosen.empty() ? "" : chosen[0]->get_name() + " "));
+    return exit_wrong_usage;
+  }
+  if (app.get_subcommands().empty()) {
+    fmt::print(stderr, "{}", app.help());
+    return exit_wrong_usage;
+  }
+  return actions.at(app.get_subcommands()[0])({argv + wrapped, argv + argc});
+}
+
+}  // namespace
+}  // namespace kernlight::cli
+
+int main(int argc, char** argv) {
+  try {
+    return kernlight::cli::dispatch(argc, argv);
+  } catch (const std::exception& error) {
+    kernlight::text::say(error.what());
+    return kernlight::cli::exit_failed;
+  }
+}

@@ -1,0 +1,96 @@
+#include "cli/output.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <cstring>
+
+#include "text/say.hpp"
+
+namespace kernlight::cli {
+namespace fs = std::filesystem;
+namespace {
+
+[[noreturn]] void fail(const std::string& path, int code) {
+  throw std::runtime_error(
+      fmt::format("cannot write {}: {}. Choose a writable place with enough space.", path, std::strerror(code)));
+}
+
+void write_and_flush(const std::string& path, std::FILE* file, const std::function<void(std::FILE*)>& write) {
+  try {
+    write(file);
+  } catch (const std::system_error& error) {
+    if (std::ferror(file) == 0) throw;
+    fail(path, error.code().value());
+  }
+  if (std::fflush(file) != 0) fail(path, errno);
+}
+
+void refuse_to_overwrite(const fs::path& path, const std::vector<fs::path>& inputs) {
+  std::error_code ignored;
+  for (const fs::path& input : inputs) {
+    if (!fs::equivalent(path, input, ignored)) continue;
+    throw std::runtime_error(fmt::format("{} is the recording itself. Give -o another name.", path.string()));
+  }
+}
+
+}  // namespace
+
+void write_output(const std::string& path, const std::vector<fs::path>& inputs,
+                  const std::function<void(std::FILE*)>& write) {
+  if (path == "-") return write_and_flush("the output", stdout, write);
+  refuse_to_overwrite(path, inputs);
+  std::error_code ignored;
+  const bool in_place =
+      fs::is_symlink(path, ignored) || (fs::exists(path, ignored) && !fs::is_regular_file(path, ignored));
+  std::string partial = path + ".XXXXXX";
+  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(
+      [&]() -> std::FILE* {
+        if (in_place) return std::fopen(path.c_str(), "w");
+        const int descriptor = mkstemp(partial.data());
+        return descriptor < 0 ? nullptr : fdopen(descriptor, "w");
+      }(),
+      std::fclose);
+  if (!file) fail(path, errno);
+  try {
+    write_and_flush(path, file.get(), write);
+    if (!in_place && std::rename(partial.c_str(), path.c_str()) != 0) fail(path, errno);
+  } catch (...) {
+    if (!in_place) fs::remove(partial, ignored);
+    throw;
+  }
+}
+
+void with_progress(std::string_view verb, const std::function<void(const analysis::progress_callback&)>& work) {
+  using namespace std::chrono_literals;
+  if (isatty(STDERR_FILENO) == 0) return work({});
+  auto due = std::chrono::steady_clock::now() + 300ms;
+  std::size_t shown = 0;
+  const auto clear = [&] {
+    if (shown > 0) fmt::print(stderr, "\r{:{}}\r", "", shown);
+  };
+  try {
+    work([&](double done) {
+      if (std::chrono::steady_clock::now() < due) return;
+      due = std::chrono::steady_clock::now() + 100ms;
+      const std::string line = fmt::format("{} {:3.0f}%", verb, done * 100);
+      fmt::print(stderr, "\r{}", line);
+      shown = line.size();
+    });
+  } catch (...) {
+    clear();
+    throw;
+  }
+  clear();
+}
+
+analysis::summary read_summary(const std::vector<fs::path>& paths) {
+  analysis::summary summary;
+  with_progress("reading", [&](const auto& progress) { summary = analysis::summarize(paths, progress); });
+  for (const analysis::file_row& file : summary.files) {
+    for (const std::string& warning : file.warnings) text::say(fmt::format("warning: {}: {}", file.path, warning));
+  }
+  return summary;
+}
+
+}  // namespace kernlight::cli

@@ -1,0 +1,152 @@
+#include "cli/report.hpp"
+
+namespace kernlight::cli {
+namespace {
+
+using analysis::u64;
+using text::json_writer;
+
+void write_list(json_writer& json, std::string_view name, const auto& values) {
+  json.array(name, [&] {
+    for (const auto& each : values) json.value(each);
+  });
+}
+
+void write_times(json_writer& json, const analysis::distribution& times) {
+  json.member("total_ns", times.total());
+  json.member("min_ns", times.min());
+  json.member("max_ns", times.max());
+  json.member("p50_ns", times.percentile(50));
+  json.member("p99_ns", times.percentile(99));
+}
+
+void write_kernel(json_writer& json, const analysis::kernel_row& row, const analysis::scope_tree& scopes) {
+  json.member("name", row.name);
+  json.member("count", row.count());
+  json.member("untimed", row.untimed);
+  write_times(json, row.durations);
+  if (row.durations.count() == 0) return json.member("slowest", std::nullopt);
+  json.object("slowest", [&] {
+    const format::kernel& launch = row.slowest;
+    write_list(json, "grid", std::array{launch.grid_x, launch.grid_y, launch.grid_z});
+    write_list(json, "block", std::array{launch.block_x, launch.block_y, launch.block_z});
+    json.member("registers", launch.registers);
+    json.member("shared_bytes", launch.static_shared_bytes + launch.dynamic_shared_bytes);
+    json.member("device", launch.device);
+    json.member("stream", launch.stream);
+    write_list(json, "scope", scopes.path(launch.path));
+  });
+}
+
+void write_metrics(json_writer& json, std::string_view name, const analysis::metric_map& metrics) {
+  json.object(name, [&] {
+    for (const auto& [metric, value] : metrics) json.member(metric, value);
+  });
+}
+
+void write_scope(json_writer& json, const analysis::scope_tree& scopes, std::size_t at) {
+  const analysis::scope_node& node = scopes[at];
+  write_list(json, "path", scopes.path(at));
+  json.member("count", node.count);
+  json.member("unfinished", node.unfinished);
+  json.member("host_ns", node.has_host_time ? std::optional(node.host_ns) : std::nullopt);
+  json.member("gpu_ns", node.gpu_ns);
+  json.member("self_gpu_ns", node.self_gpu_ns);
+  json.member("kernels", node.kernels);
+  write_metrics(json, "metrics", node.metrics);
+  write_metrics(json, "inclusive_metrics", node.inclusive_metrics);
+}
+
+void write_device(json_writer& json, u64 id, const analysis::device_row& device) {
+  const format::device& is = device.properties;
+  json.member("id", id);
+  json.member("name", device.name);
+  json.member("busy_ns", device.usage.busy_ns);
+  json.member("idle_ns", device.usage.idle_ns);
+  json.member("busy_is_exact", device.usage.exact);
+  write_list(json, "compute_capability", std::array{is.major, is.minor});
+  for (const auto& [name, value] :
+       std::initializer_list<std::pair<const char*, u64>>{{"multiprocessors", is.multiprocessors},
+                                                          {"memory_bytes", is.memory_bytes},
+                                                          {"clock_khz", is.clock_khz},
+                                                          {"memory_clock_khz", is.memory_clock_khz},
+                                                          {"memory_bus_bits", is.memory_bus_bits},
+                                                          {"l2_bytes", is.l2_bytes},
+                                                          {"threads_per_sm", is.threads_per_sm},
+                                                          {"blocks_per_sm", is.blocks_per_sm},
+                                                          {"registers_per_sm", is.registers_per_sm},
+                                                          {"shared_bytes_per_sm", is.shared_bytes_per_sm},
+                                                          {"driver_version", is.driver_version},
+                                                          {"cupti_version", is.cupti_version}}) {
+    json.member(name, value);
+  }
+}
+
+void write_file(json_writer& json, const analysis::file_row& file) {
+  const format::process& process = file.process;
+  json.member("path", file.path);
+  json.member("format_version", file.version);
+  json.member("writer", file.writer);
+  json.member("bytes", file.bytes);
+  json.member("chunks", file.chunks);
+  json.member("command", file.command);
+  json.member("host", file.host);
+  json.member("pid", process.pid);
+  json.member("rank", process.rank_plus_one == 0 ? std::nullopt : std::optional(process.rank_plus_one - 1));
+  json.member("context", format::name_of(process.context));
+  json.member("start_unix_ns", process.unix_start);
+  json.member("duration_ns", file.duration_ns);
+  json.object("counts", [&] {
+    json.member("threads", file.threads);
+    json.member("scopes", file.scopes);
+    json.member("launches", file.launches);
+    json.member("kernels", file.kernels);
+    json.member("transfers", file.transfers);
+  });
+  json.array("devices", [&] {
+    for (const auto& each : file.devices) json.object([&] { write_device(json, each.first, each.second); });
+  });
+  write_list(json, "warnings", file.warnings);
+  write_list(json, "notes", file.notes);
+}
+
+}  // namespace
+
+void write_json_files(json_writer& json, const analysis::summary& summary) {
+  json.member("complete", summary.complete());
+  json.member("dropped", summary.dropped());
+  json.array("files", [&] {
+    for (const analysis::file_row& file : summary.files) json.object([&] { write_file(json, file); });
+  });
+}
+
+void write_json_report(std::FILE* out, const analysis::summary& summary, const analysis::selection& choice) {
+  json_writer json(out);
+  json.object([&] {
+    write_json_files(json, summary);
+    json.array("kernels", [&] {
+      for (const auto* row : select_kernels(summary, choice).rows) {
+        json.object([&] { write_kernel(json, *row, summary.scopes); });
+      }
+    });
+    json.array("transfers", [&] {
+      for (const auto& each : summary.transfers) {
+        if (!choice.matches(each.first)) continue;
+        json.object([&] {
+          json.member("name", each.first);
+          json.member("count", each.second.durations.count());
+          json.member("bytes", each.second.bytes);
+          write_times(json, each.second.durations);
+        });
+      }
+    });
+    json.array("scopes", [&] {
+      for (const std::size_t node : select_scopes(summary.scopes, choice, false).rows) {
+        json.object([&] { write_scope(json, summary.scopes, node); });
+      }
+    });
+    json.array("compilations", [] {});  // no record kind holds one yet
+  });
+}
+
+}  // namespace kernlight::cli

@@ -1,0 +1,106 @@
+#include "cuda/activity.hpp"
+
+#include "record/names.hpp"
+
+namespace kernlight::cuda {
+namespace {
+
+using format::memory;
+using record::u64;
+
+// The records of CUDA 12.0. Later versions have only added fields after the ones that are read here.
+using kernel_record = CUpti_ActivityKernel9;
+using copy_record = CUpti_ActivityMemcpy5;
+using peer_copy_record = CUpti_ActivityMemcpyPtoP4;
+using memset_record = CUpti_ActivityMemset4;
+#if CUPTI_API_VERSION >= 130000
+static_assert(offsetof(kernel_record, graphId) == offsetof(CUpti_ActivityKernel10, graphId));
+static_assert(offsetof(copy_record, graphId) == offsetof(CUpti_ActivityMemcpy6, graphId));
+#endif
+
+memory memory_of(unsigned kind) {
+  switch (kind) {
+    case CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE: return memory::pageable;
+    case CUPTI_ACTIVITY_MEMORY_KIND_PINNED: return memory::pinned;
+    case CUPTI_ACTIVITY_MEMORY_KIND_DEVICE:
+    case CUPTI_ACTIVITY_MEMORY_KIND_DEVICE_STATIC: return memory::device;
+    case CUPTI_ACTIVITY_MEMORY_KIND_ARRAY: return memory::array;
+    case CUPTI_ACTIVITY_MEMORY_KIND_MANAGED:
+    case CUPTI_ACTIVITY_MEMORY_KIND_MANAGED_STATIC: return memory::managed;
+    default: return memory::unknown;
+  }
+}
+
+format::kernel convert(const kernel_record& from) {
+  format::kernel to;
+  to.name = from.name == nullptr ? 0 : record::names.intern(from.name);
+  to.grid_x = static_cast<u64>(from.gridX);
+  to.grid_y = static_cast<u64>(from.gridY);
+  to.grid_z = static_cast<u64>(from.gridZ);
+  to.block_x = static_cast<u64>(from.blockX);
+  to.block_y = static_cast<u64>(from.blockY);
+  to.block_z = static_cast<u64>(from.blockZ);
+  to.registers = from.registersPerThread;
+  to.static_shared_bytes = static_cast<u64>(from.staticSharedMemory);
+  to.dynamic_shared_bytes = static_cast<u64>(from.dynamicSharedMemory);
+  to.local_bytes = from.localMemoryPerThread;
+  return to;
+}
+
+format::transfer convert(const copy_record& from) {
+  const bool to_peer = from.copyKind == CUPTI_ACTIVITY_MEMCPY_KIND_PTOP;
+  return {{},
+          format::operation::copy,
+          memory_of(from.srcKind),
+          to_peer ? memory::peer : memory_of(from.dstKind),
+          from.bytes};
+}
+
+format::transfer convert(const peer_copy_record& from) {
+  return {{}, format::operation::copy, memory_of(from.srcKind), memory::peer, from.bytes};
+}
+
+format::transfer convert(const memset_record& from) {
+  return {{}, format::operation::memset, memory::unknown, memory_of(from.memoryKind), from.bytes};
+}
+
+template <class Record>
+void add(const CUpti_Activity* activity, graph_scopes& graphs, record::collector& to) {
+  const auto& from = *reinterpret_cast<const Record*>(activity);
+  if (from.start == 0 || from.end < from.start) return to.add_untimed(from.correlationId);
+  auto work = convert(from);
+  work.start = from.start;
+  work.duration = from.end - from.start;
+  work.device = from.deviceId;
+  work.stream = from.streamId;
+  work.graph = from.graphId;
+  to.add(work, from.correlationId, from.graphNodeId == 0 ? record::captured_at{} : graphs.find(from.graphNodeId));
+}
+
+void for_each_record(std::span<std::uint8_t> buffer, auto&& visit) {
+  const cupti_api& api = cupti();
+  CUpti_Activity* activity = nullptr;
+  while (!buffer.empty() && api.next_record(buffer.data(), buffer.size(), &activity) == CUPTI_SUCCESS) visit(activity);
+}
+
+}  // namespace
+
+void decode_activity(std::span<std::uint8_t> buffer, graph_scopes& graphs, record::collector& to) {
+  for_each_record(buffer, [&](const CUpti_Activity* activity) {
+    switch (activity->kind) {
+      case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL: return add<kernel_record>(activity, graphs, to);
+      case CUPTI_ACTIVITY_KIND_MEMCPY: return add<copy_record>(activity, graphs, to);
+      case CUPTI_ACTIVITY_KIND_MEMCPY2: return add<peer_copy_record>(activity, graphs, to);
+      case CUPTI_ACTIVITY_KIND_MEMSET: return add<memset_record>(activity, graphs, to);
+      default: return;
+    }
+  });
+}
+
+u64 count_activity(std::span<std::uint8_t> buffer) {
+  u64 count = 0;
+  for_each_record(buffer, [&](const CUpti_Activity*) { ++count; });
+  return count;
+}
+
+}  // namespace kernlight::cuda

@@ -1,0 +1,19 @@
+// CUPTI's records, turned into ours.
+#pragma once
+
+#include <array>
+#include <span>
+
+#include "cuda/graph_scopes.hpp"
+#include "cuda/libraries.hpp"
+
+namespace kernlight::cuda {
+
+inline constexpr std::array traced_kinds = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
+                                            CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET};
+
+void decode_activity(std::span<std::uint8_t> buffer, graph_scopes& graphs, record::collector& to);
+
+record::u64 count_activity(std::span<std::uint8_t> buffer);
+
+}  // namespace kernlight::cuda

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <span>
+#include <unordered_map>
+#include <vector>
+
+namespace kernlight::cuda {
+
+// The memory that CUPTI writes its records to.
+//
+//   spare --lend--> with CUPTI --take_back--> filled --take_filled--> being decoded --recycle--> spare
+//
+// CUPTI asks on the launching thread, so spare buffers are already mapped and zeroed.
+class activity_buffers {
+ public:
+  using bytes = std::span<std::uint8_t>;
+
+  bytes lend();
+
+  enum class fate : std::uint8_t { queued, foreign, refused };
+  // The caller recycles a buffer that is refused: the queue is full or closed. Another profiler's is left alone.
+  fate take_back(bytes used);
+
+  std::vector<bytes> take_filled();
+  void recycle(bytes used);
+
+  // Opens the queue and stocks spare buffers, or closes it and frees them.
+  void open();
+  void close();
+  [[nodiscard]] bool is_open();
+
+ private:
+  std::uint8_t* allocate();
+
+  std::mutex mutex_;
+  std::unordered_map<const std::uint8_t*, std::vector<std::uint8_t>> all_;
+  std::vector<std::uint8_t*> spare_;
+  std::vector<bytes> filled_;
+  bool open_ = false;
+};
+
+}  // namespace kernlight::cuda

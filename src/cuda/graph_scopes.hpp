@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cuda.h>
+
+#include <mutex>
+#include <unordered_map>
+
+#include "record/collector.hpp"
+
+namespace kernlight::cuda {
+
+// Remembers the scopes in which a graph's nodes were captured. A replay has no callback for each node, only records
+// with node ids. Nodes that have long been unused are forgotten, and their work then falls under the replay's scope.
+class graph_scopes {
+ public:
+  void graph_created(CUgraph graph, record::position where);
+  void graph_destroyed(CUgraph graph);
+  void node_created(CUgraph graph, record::u64 node, record::position where);
+  void node_cloned(record::u64 node, record::u64 original);
+  record::captured_at find(record::u64 node);
+  void clear();
+
+ private:
+  record::captured_at find_locked(record::u64 node);
+  void store(record::u64 node, const record::captured_at& where);
+
+  std::mutex mutex_;
+  std::unordered_map<CUgraph, record::position> graphs_;
+  std::unordered_map<record::u64, record::captured_at> recent_, older_;
+};
+
+}  // namespace kernlight::cuda

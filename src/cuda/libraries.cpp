@@ -1,0 +1,195 @@
+#include "cuda/libraries.hpp"
+
+#include <dlfcn.h>
+#include <fmt/format.h>
+#include <link.h>
+
+#include <filesystem>
+#include <variant>
+#include <vector>
+
+namespace kernlight::cuda {
+namespace fs = std::filesystem;
+namespace {
+
+constexpr int oldest_cuda_major = 12, newest_cuda_major = 13;
+constexpr std::uint32_t oldest_cupti = 18;  // of CUDA 12.0
+
+struct library {
+  void* handle;
+  const char* remedy;
+
+  template <class Function>
+  void bind(Function& function, const char* symbol) const {
+    function = reinterpret_cast<Function>(dlsym(handle, symbol));
+    if (function == nullptr) throw unavailable(fmt::format("an NVIDIA library lacks {}. {}", symbol, remedy));
+  }
+};
+
+driver_api load_driver() {
+  const library from{dlopen("libcuda.so.1", RTLD_NOW), "Update the NVIDIA driver."};
+  if (from.handle == nullptr) {
+    throw unavailable(
+        "no NVIDIA driver was found (libcuda.so.1). Use a machine with a GPU and its driver; "
+        "start a container with --gpus.");
+  }
+  driver_api api{};
+  decltype(&cuDriverGetVersion) get_version = nullptr;
+  from.bind(get_version, "cuDriverGetVersion");
+  from.bind(api.init, "cuInit");
+  from.bind(api.error_name, "cuGetErrorName");
+  from.bind(api.device_count, "cuDeviceGetCount");
+  from.bind(api.device_name, "cuDeviceGetName");
+  from.bind(api.device_attribute, "cuDeviceGetAttribute");
+  from.bind(api.device_memory, "cuDeviceTotalMem_v2");
+  from.bind(api.set_context, "cuCtxSetCurrent");
+  from.bind(api.synchronize, "cuCtxSynchronize");
+  if (get_version(&api.version) != CUDA_SUCCESS || api.version == 0) {
+    throw unavailable("libcuda.so.1 is the toolkit's stub, not a driver. Take the stubs folder off LD_LIBRARY_PATH.");
+  }
+  return api;
+}
+
+const std::variant<driver_api, std::string>& driver_or_cause() {
+  using outcome = std::variant<driver_api, std::string>;
+  static const outcome* const loaded = [] {
+    try {
+      return new outcome(load_driver());
+    } catch (const unavailable& error) {
+      return new outcome(error.what());
+    }
+  }();
+  return *loaded;
+}
+
+std::vector<fs::path> loaded_libraries() {
+  std::vector<fs::path> paths;
+  dl_iterate_phdr(
+      [](dl_phdr_info* info, std::size_t, void* out) {
+        static_cast<std::vector<fs::path>*>(out)->emplace_back(info->dlpi_name);
+        return 0;
+      },
+      &paths);
+  return paths;
+}
+
+// A copy that the process already has comes first, because two copies cannot both work.
+std::vector<fs::path> cupti_candidates() {
+  std::vector<fs::path> present, others;
+  const std::vector<fs::path> loaded = loaded_libraries();
+  const fs::path site_packages = fs::path(file_of(&oldest_cupti)).parent_path().parent_path().parent_path();
+  for (int major = std::min(newest_cuda_major, driver().version / 1000); major >= oldest_cuda_major; --major) {
+    const std::string soname = fmt::format("libcupti.so.{}", major);
+    for (const fs::path& each : loaded) {
+      if (each.filename().native().starts_with(soname)) present.push_back(each);
+    }
+    others.push_back(site_packages / fmt::format("nvidia/cu{}/lib", major) / soname);
+    others.push_back(site_packages / "nvidia/cuda_cupti/lib" / soname);
+    others.emplace_back(soname);
+    for (const char* toolkit :
+         std::initializer_list<const char*>{getenv("CUDA_HOME"), getenv("CUDA_PATH"), "/usr/local/cuda"}) {
+      if (toolkit == nullptr || *toolkit == '\0') continue;
+      others.push_back(fs::path(toolkit) / "lib64" / soname);
+      others.push_back(fs::path(toolkit) / "extras/CUPTI/lib64" / soname);
+    }
+  }
+  present.insert(present.end(), others.begin(), others.end());
+  return present;
+}
+
+void* open_cupti() {
+  if (const char* chosen = std::getenv("KERNLIGHT_CUPTI"); chosen != nullptr && *chosen != '\0') {
+    if (void* handle = dlopen(chosen, RTLD_NOW)) return handle;
+    throw unavailable(fmt::format("CUPTI cannot be loaded: {}. Correct or unset KERNLIGHT_CUPTI.", dlerror()));
+  }
+  const int major = driver().version / 1000;
+  if (major < oldest_cuda_major) {
+    throw unavailable(
+        fmt::format("the driver supports only CUDA {}, and CUDA 12 is needed. Update the driver.", major));
+  }
+  for (const fs::path& candidate : cupti_candidates()) {
+    if (void* handle = dlopen(candidate.c_str(), RTLD_NOW)) return handle;
+  }
+  throw unavailable(
+      fmt::format("CUPTI (libcupti.so) was not found. Install the CUDA toolkit, run `pip install nvidia-cuda-cupti{}`, "
+                  "or set KERNLIGHT_CUPTI to the library's path.",
+                  major == 12 ? "-cu12" : ""));
+}
+
+cupti_api load_cupti() {
+  const library from{open_cupti(), "Install CUPTI from CUDA 12.0 or later."};
+  cupti_api api{};
+  decltype(&cuptiGetVersion) get_version = nullptr;
+  from.bind(get_version, "cuptiGetVersion");
+  api.path = file_of(reinterpret_cast<const void*>(get_version));
+  if (get_version(&api.version) != CUPTI_SUCCESS || api.version < oldest_cupti) {
+    throw unavailable(fmt::format("the CUPTI in {} is too old. {}", api.path, from.remedy));
+  }
+  from.bind(api.result_name, "cuptiGetResultString");
+  from.bind(api.subscribe, "cuptiSubscribe");
+  from.bind(api.unsubscribe, "cuptiUnsubscribe");
+  from.bind(api.enable_callback, "cuptiEnableCallback");
+  from.bind(api.callback_name, "cuptiGetCallbackName");
+  from.bind(api.node_id, "cuptiGetGraphNodeId");
+  from.bind(api.timestamp, "cuptiGetTimestamp");
+  from.bind(api.register_clock, "cuptiActivityRegisterTimestampCallback");
+  from.bind(api.register_buffers, "cuptiActivityRegisterCallbacks");
+  from.bind(api.set_attribute, "cuptiActivitySetAttribute");
+  from.bind(api.enable, "cuptiActivityEnable");
+  from.bind(api.disable, "cuptiActivityDisable");
+  from.bind(api.flush, "cuptiActivityFlushAll");
+  from.bind(api.next_record, "cuptiActivityGetNextRecord");
+  from.bind(api.dropped_records, "cuptiActivityGetNumDroppedRecords");
+  from.bind(api.finalize, "cuptiFinalize");
+  return api;
+}
+
+}  // namespace
+
+bool has_driver() { return std::holds_alternative<driver_api>(driver_or_cause()); }
+
+const driver_api& driver() {
+  if (const auto* cause = std::get_if<std::string>(&driver_or_cause())) throw unavailable(*cause);
+  return std::get<driver_api>(driver_or_cause());
+}
+
+const cupti_api& cupti() {
+  static const cupti_api& api = *new cupti_api(load_cupti());  // used while the process exits
+  return api;
+}
+
+bool driver_api::started() const {
+  int count = 0;
+  return device_count(&count) == CUDA_SUCCESS;
+}
+
+void cupti_api::check(CUptiResult result, const char* call) const {
+  if (result == CUPTI_SUCCESS) return;
+  if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED) {
+    throw unavailable(
+        "another profiler holds CUPTI (nsys, ncu, Proton or torch.profiler, which keeps it after it has stopped). "
+        "Run without that profiler, or start kernlight before it, as `kernlight run` does.");
+  }
+  const char* name = "an unknown error";
+  result_name(result, &name);
+  throw unavailable(
+      fmt::format("{} failed with {}. Run `kernlight doctor` to check the driver and {}.", call, name, path));
+}
+
+std::optional<std::string> why_no_gpu() {
+  if (const auto* cause = std::get_if<std::string>(&driver_or_cause())) return *cause;
+  const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
+  if (visible != nullptr && (*visible == '\0' || *visible == '-')) {
+    return "CUDA_VISIBLE_DEVICES hides every GPU. Unset it, or list a GPU in it.";
+  }
+  return std::nullopt;
+}
+
+std::string file_of(const void* address) {
+  Dl_info info{};
+  if (dladdr(address, &info) == 0) return {};
+  std::error_code ignored;
+  return fs::absolute(info.dli_fname, ignored).lexically_normal();
+}
+
+}  // namespace kernlight::cuda

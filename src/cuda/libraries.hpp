@@ -1,0 +1,74 @@
+// The driver and CUPTI, loaded at run time, so that kernlight works where they are missing.
+#pragma once
+
+#include <cuda.h>
+#include <cupti_activity.h>
+#include <cupti_callbacks.h>
+#include <cupti_version.h>
+
+#include <optional>
+#include <stdexcept>
+#include <string>
+
+namespace kernlight::cuda {
+
+// Its text gives the cause and the remedy.
+struct unavailable : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+struct driver_api {
+  decltype(&cuInit) init;
+  decltype(&cuGetErrorName) error_name;
+  decltype(&cuDeviceGetCount) device_count;
+  decltype(&cuDeviceGetName) device_name;
+  decltype(&cuDeviceGetAttribute) device_attribute;
+  decltype(&cuDeviceTotalMem) device_memory;
+  decltype(&cuCtxSetCurrent) set_context;
+  CUresult (*synchronize)();
+  int version;  // 13000 is CUDA 13.0
+
+  // Whether the program has called cuInit. kernlight never does: that would break a later fork.
+  [[nodiscard]] bool started() const;
+};
+
+struct cupti_api {
+  decltype(&cuptiGetResultString) result_name;
+  decltype(&cuptiSubscribe) subscribe;
+  decltype(&cuptiUnsubscribe) unsubscribe;
+  decltype(&cuptiEnableCallback) enable_callback;
+  decltype(&cuptiGetCallbackName) callback_name;
+  decltype(&cuptiGetGraphNodeId) node_id;
+  decltype(&cuptiGetTimestamp) timestamp;
+  decltype(&cuptiActivityRegisterTimestampCallback) register_clock;
+  decltype(&cuptiActivityRegisterCallbacks) register_buffers;
+  decltype(&cuptiActivitySetAttribute) set_attribute;
+  decltype(&cuptiActivityEnable) enable;
+  decltype(&cuptiActivityDisable) disable;
+  decltype(&cuptiActivityFlushAll) flush;
+  decltype(&cuptiActivityGetNextRecord) next_record;
+  decltype(&cuptiActivityGetNumDroppedRecords) dropped_records;
+  decltype(&cuptiFinalize) finalize;
+  std::uint32_t version;  // CUPTI's API version
+  std::string path;
+
+  // Throws `unavailable` unless `result` is success.
+  void check(CUptiResult result, const char* call) const;
+
+  // Before CUDA 12.6, starting CUPTI again after cuptiFinalize could crash programs with graphs.
+  [[nodiscard]] bool can_restart() const { return version >= 24; }
+};
+
+// Each loads its library once, and throws `unavailable` if it cannot.
+const driver_api& driver();
+const cupti_api& cupti();
+
+bool has_driver();
+
+// Why no GPU can be used, as far as that shows without starting CUDA.
+std::optional<std::string> why_no_gpu();
+
+// The file of the library or program that holds `address`.
+std::string file_of(const void* address);
+
+}  // namespace kernlight::cuda

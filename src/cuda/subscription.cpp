@@ -1,0 +1,143 @@
+#include "cuda/subscription.hpp"
+
+#include <algorithm>
+
+#include "record/launches.hpp"
+#include "record/losses.hpp"
+
+namespace kernlight::cuda {
+namespace {
+
+struct caller_state {
+  CUcontext context = nullptr;
+  unsigned contexts_version = 0;
+  bool made_graph_node = false;  // within the present call, which was therefore captured and did not run
+};
+constinit thread_local caller_state caller;
+
+record::position here() {
+  return record::current_audience == 0 ? record::position{} : record::position_of(record::this_thread());
+}
+
+record::u64 id_of(CUgraphNode node) {
+  record::u64 id = 0;
+  cupti().node_id(node, &id);
+  return id;
+}
+
+}  // namespace
+
+// By name, so that the variants which each CUDA release adds are covered.
+subscription::call subscription::classify(std::string_view name) {
+  if (name.starts_with("cuLaunch") && !name.starts_with("cuLaunchHostFunc")) return call::kernel;
+  if (name.starts_with("cuMemcpy")) return call::copy;
+  if (name.starts_with("cuMemset")) return call::memset;
+  if (name.starts_with("cuGraphLaunch")) return call::graph;
+  if (name.starts_with("cuStreamBeginCapture")) return call::begin_capture;
+  if (name.starts_with("cuStreamEndCapture")) return call::end_capture;
+  return call::other;
+}
+
+void subscription::begin() {
+  const cupti_api& api = cupti();
+  api.check(api.subscribe(&handle_, dispatch, this), "cuptiSubscribe");
+  for (CUpti_CallbackId id = 1; id < most_calls; ++id) {
+    const char* name = nullptr;
+    if (api.callback_name(CUPTI_CB_DOMAIN_DRIVER_API, id, &name) != CUPTI_SUCCESS || name == nullptr) continue;
+    calls_[id] = classify(name);
+    if (calls_[id] == call::other) continue;
+    api.check(api.enable_callback(1, handle_, CUPTI_CB_DOMAIN_DRIVER_API, id), "cuptiEnableCallback");
+  }
+  for (const auto id : {CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING, CUPTI_CBID_RESOURCE_GRAPH_CREATED,
+                        CUPTI_CBID_RESOURCE_GRAPH_DESTROY_STARTING, CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED,
+                        CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED}) {
+    api.check(api.enable_callback(1, handle_, CUPTI_CB_DOMAIN_RESOURCE, id), "cuptiEnableCallback");
+  }
+}
+
+void subscription::end() {
+  if (handle_ == nullptr) return;
+  cupti().unsubscribe(std::exchange(handle_, nullptr));
+  captures_ = 0;
+  const std::lock_guard lock(contexts_mutex_);
+  contexts_.clear();
+  ++contexts_version_;
+}
+
+std::vector<CUcontext> subscription::contexts() {
+  const std::lock_guard lock(contexts_mutex_);
+  return contexts_;
+}
+
+void subscription::dispatch(void* self, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) noexcept
+    try {
+  auto& subscriber = *static_cast<subscription*>(self);
+  if (domain == CUPTI_CB_DOMAIN_DRIVER_API && id < most_calls) [[likely]] {
+    subscriber.on_call(subscriber.calls_[id], *static_cast<const CUpti_CallbackData*>(data));
+  } else if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
+    subscriber.on_resource(id, *static_cast<const CUpti_ResourceData*>(data));
+  }
+} catch (const std::exception&) {
+  record::count_loss(record::loss::memory);
+}
+
+void subscription::on_call(call kind, const CUpti_CallbackData& data) {
+  static_assert(static_cast<int>(call::graph) == static_cast<int>(format::operation::graph));
+  const bool launches = kind <= call::graph;
+  caller_state& state = caller;
+  if (data.callbackSite == CUPTI_API_ENTER) {
+    if (!launches) return;
+    state.made_graph_node = false;
+    if (data.context != state.context || state.contexts_version != contexts_version_.load(std::memory_order_relaxed))
+        [[unlikely]] {
+      remember(data.context);
+    }
+    // On entry, because the GPU's record can be ready before the call returns.
+    record::record_launch(static_cast<format::operation>(kind), data.correlationId,
+                          kind == call::kernel ? data.symbolName : nullptr);
+    return;
+  }
+  const bool succeeded = *static_cast<const CUresult*>(data.functionReturnValue) == CUDA_SUCCESS;
+  if (launches) [[likely]] {
+    if (succeeded && !state.made_graph_node) [[likely]]
+      return;
+    record::withdraw_launch(data.correlationId);
+    if (int none = 0; succeeded) captures_.compare_exchange_strong(none, 1);  // it may have begun before we did
+  } else if (kind == call::begin_capture && succeeded) {
+    ++captures_;
+  } else if (kind == call::end_capture && captures_.fetch_sub(1) <= 0) {
+    ++captures_;
+  }
+}
+
+void subscription::remember(CUcontext context) {
+  const std::lock_guard lock(contexts_mutex_);
+  caller.context = context;
+  caller.contexts_version = contexts_version_;
+  if (context == nullptr || std::count(contexts_.begin(), contexts_.end(), context) > 0) return;
+  contexts_.push_back(context);
+  on_new_context_();
+}
+
+void subscription::on_resource(CUpti_CallbackId id, const CUpti_ResourceData& data) {
+  if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) {
+    const std::lock_guard lock(contexts_mutex_);
+    std::erase(contexts_, data.context);
+    ++contexts_version_;
+    return;
+  }
+  const auto* graph = static_cast<const CUpti_GraphData*>(data.resourceDescriptor);
+  if (graph == nullptr) return;
+  if (id == CUPTI_CBID_RESOURCE_GRAPH_CREATED) {
+    graphs_.graph_created(graph->graph, here());
+  } else if (id == CUPTI_CBID_RESOURCE_GRAPH_DESTROY_STARTING) {
+    graphs_.graph_destroyed(graph->graph);
+  } else if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED) {
+    caller.made_graph_node = true;
+    graphs_.node_created(graph->graph, id_of(graph->node), here());
+  } else if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED) {
+    graphs_.node_cloned(id_of(graph->node), id_of(graph->originalNode));
+  }
+}
+
+}  // namespace kernlight::cuda

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <mutex>
+#include <vector>
+
+#include "cuda/graph_scopes.hpp"
+#include "cuda/libraries.hpp"
+
+namespace kernlight::cuda {
+
+// CUPTI's callbacks, which run on the program's threads. They record launches and follow contexts and graphs.
+//
+// Only the driver's API is watched: the runtime's calls go through it, and so do Triton's.
+class subscription {
+ public:
+  subscription(graph_scopes& graphs, std::function<void()> on_new_context)
+      : graphs_(graphs), on_new_context_(std::move(on_new_context)) {}
+
+  // Throws `unavailable`.
+  void begin();
+  void end();
+
+  // The living contexts in which work was launched.
+  std::vector<CUcontext> contexts();
+  // While a stream is being captured, waiting for the GPU would invalidate the capture.
+  [[nodiscard]] bool capturing() const { return captures_ > 0; }
+
+ private:
+  enum class call : std::uint8_t { kernel, copy, memset, graph, begin_capture, end_capture, other };
+  static constexpr std::size_t most_calls = 2048;  // about twice what CUDA 13 has
+
+  static call classify(std::string_view name);
+  static void dispatch(void* self, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) noexcept;
+  void on_call(call kind, const CUpti_CallbackData& data);
+  void on_resource(CUpti_CallbackId id, const CUpti_ResourceData& data);
+  void remember(CUcontext context);
+
+  graph_scopes& graphs_;
+  std::function<void()> on_new_context_;
+  CUpti_SubscriberHandle handle_ = nullptr;
+  std::array<call, most_calls> calls_{};
+  std::atomic<int> captures_ = 0;
+  std::mutex contexts_mutex_;
+  std::vector<CUcontext> contexts_;
+  std::atomic<unsigned> contexts_version_ = 1;  // changes when one is forgotten
+};
+
+}  // namespace kernlight::cuda

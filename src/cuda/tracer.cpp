@@ -1,0 +1,289 @@
+#include "cuda/tracer.hpp"
+
+#include <fmt/format.h>
+
+#include <future>
+
+#include "cuda/activity.hpp"
+#include "cuda/injection.hpp"
+#include "record/losses.hpp"
+#include "record/signals.hpp"
+#include "text/say.hpp"
+
+namespace kernlight::cuda {
+namespace {
+
+using namespace std::chrono_literals;
+constexpr record::u64 gap = format::note::gap;
+
+// CUPTI's own timer hands over only full buffers.
+constexpr auto flush_interval = 500ms;
+
+std::atomic<tracer*> the_tracer = nullptr;
+
+// Stays set in a forked child, where CUDA and CUPTI cannot be used again.
+std::atomic<pid_t> cupti_user = 0;
+
+constinit thread_local bool clock_was_read = false;
+
+std::uint64_t read_clock() {
+  clock_was_read = true;
+  return record::now_ns();
+}
+
+void declare_buffers_zeroed(bool zeroed) {
+  std::uint8_t value = zeroed ? 1 : 0;
+  std::size_t size = sizeof value;
+  cupti().set_attribute(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER, &size, &value);
+}
+
+std::string host_only(std::string_view cause) { return fmt::format("{} Only host scopes are recorded.", cause); }
+
+}  // namespace
+
+tracer::tracer(record::recorder& recorder)
+    : recorder_(recorder),
+      timer_("kernlight-cupti", flush_interval, [this] { tick(); }),
+      subscription_(graphs_, [this] { timer_.wake(); }) {
+  the_tracer = this;
+}
+
+// Every session gets the note, and the user reads each message once.
+void tracer::tell(const std::string& problem, record::u64 flags) {
+  recorder_.note(problem, flags);
+  if ((flags == gap || speaks_of_no_gpu_) && told_.insert(problem).second) text::say(problem);
+}
+
+void tracer::attach(const record::session_plan& plan) {
+  if (cupti_user != 0 && cupti_user != getpid()) return;
+  {
+    const std::lock_guard lock(mutex_);
+    // Otherwise `kernlight run` or the parent process has said it.
+    speaks_of_no_gpu_ = plan.origin == record::origin::started && std::getenv(record::run_variable::output) == nullptr;
+    if (const auto cause = why_no_gpu()) tell(host_only(*cause), 0);
+    if (!has_driver()) return;
+    devices_due_ = true;
+    if (state_ == state::yielded || state_ == state::displaced) {
+      tell("another profiler has CUPTI's records, so launches are recorded without GPU times. Run without it.", gap);
+    }
+    if (state_ == state::tracing) {
+      buffers_.open();
+      timer_.start();
+    }
+    if (state_ != state::idle && state_ != state::waiting) return;
+    state_ = state::waiting;
+  }
+  // Outside the lock: a thread inside cuInit may hold the driver's lock and wait for ours.
+  const std::string other_tool = foreign_injection(cuda_injection_variable);
+  if (plan.at_load && other_tool.empty() && std::getenv(cuda_injection_variable) != nullptr) return;
+  if (other_tool.empty() && !driver().started()) setenv(cuda_injection_variable, file_of(&the_tracer).c_str(), 1);
+  if (driver().started()) return on_cuda_starting();
+  if (!other_tool.empty()) {
+    const std::lock_guard lock(mutex_);
+    state_ = state::idle;
+    tell(host_only(fmt::format("another profiler is injected through {} ({}). Run without it, or unset the variable.",
+                               cuda_injection_variable, other_tool)),
+         gap);
+  }
+}
+
+void tracer::on_cuda_starting() {
+  const std::lock_guard lock(mutex_);
+  if (state_ != state::waiting) return;
+  try {
+    begin();
+  } catch (const std::exception& error) {
+    subscription_.end();
+    buffers_.close();
+    state_ = state::idle;
+    tell(host_only(error.what()), gap);
+  }
+}
+
+void tracer::begin() {
+  subscription_.begin();
+  cupti_user = getpid();
+  buffers_.open();
+  timer_.start();
+  begin_activity();
+  // Handlers run newest first, so this one runs before those with which CUDA and CUPTI shut down.
+  static const int registered = std::atexit([] { the_tracer.load()->recorder_.finalize_at_exit(); });
+  static_cast<void>(registered);
+}
+
+void tracer::begin_activity() {
+  const cupti_api& api = cupti();
+  api.check(api.register_clock(read_clock), "cuptiActivityRegisterTimestampCallback");
+  api.check(api.register_buffers(on_buffer_needed, on_buffer_filled), "cuptiActivityRegisterCallbacks");
+  declare_buffers_zeroed(true);
+  for (const auto kind : traced_kinds) api.check(api.enable(kind), "cuptiActivityEnable");
+  state_ = state::tracing;
+}
+
+void tracer::end_activity() {
+  for (const auto kind : traced_kinds) cupti().disable(kind);
+  flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+  declare_buffers_zeroed(false);
+}
+
+void tracer::settle(std::chrono::milliseconds patience) {
+  const std::lock_guard lock(mutex_);
+  if (state_ == state::waiting && !why_no_gpu()) {
+    tell(
+        "no GPU work was recorded, because this process did not start CUDA. If it should have, run `kernlight doctor`.",
+        0);
+  }
+  settle_locked(patience);
+}
+
+void tracer::settle_locked(std::chrono::milliseconds patience) {
+  if (state_ == state::idle || state_ == state::waiting) return;
+  describe_new_devices();
+  if (!still_ours()) return;
+  gpu_is_quiet_ = wait_for_gpu(patience);
+  // Forced, because one launch of another thread would hold back a whole buffer. A record that comes out unfinished
+  // is counted as a loss in the sessions that it belongs to.
+  flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+}
+
+bool tracer::wait_for_gpu(std::chrono::milliseconds patience) {
+  const std::vector<CUcontext> contexts = subscription_.contexts();
+  if (subscription_.capturing()) return false;
+  if (contexts.empty()) return true;
+  // On a thread of its own, which can be left behind if the GPU never finishes.
+  std::packaged_task<void()> synchronize([contexts] {
+    for (CUcontext context : contexts) {
+      if (driver().set_context(context) == CUDA_SUCCESS) driver().synchronize();
+    }
+  });
+  const std::future<void> done = synchronize.get_future();
+  std::thread waiter = record::start_thread("kernlight-wait", std::move(synchronize));
+  const bool finished = done.wait_for(patience) == std::future_status::ready;
+  finished ? waiter.join() : waiter.detach();
+  if (!finished) {
+    tell(fmt::format("the GPU was still busy after {} s, so its last work has no times. Synchronize before stopping.",
+                     patience / 1s),
+         gap);
+  }
+  return finished;
+}
+
+void tracer::flush(std::uint32_t flags) {
+  cupti().flush(flags);
+  std::size_t dropped = 0;
+  if (cupti().dropped_records(nullptr, 0, &dropped) == CUPTI_SUCCESS)
+    record::count_loss(record::loss::gpu_dropped, dropped);
+}
+
+// A profiler that takes CUPTI's buffers without subscribing also replaces its clock.
+bool tracer::still_ours() {
+  if (state_ != state::tracing) return false;
+  clock_was_read = false;
+  std::uint64_t time = 0;
+  if (cupti().timestamp(&time) != CUPTI_SUCCESS || clock_was_read) return true;
+  state_ = state::displaced;
+  tell(
+      "another profiler, such as torch.profiler, has taken CUPTI's records. From here on launches are recorded "
+      "without GPU times. Use one profiler at a time.",
+      gap);
+  return false;
+}
+
+void tracer::describe_new_devices() {
+  if (!devices_due_) return;
+  if (devices_.empty()) devices_ = describe_devices();
+  devices_due_ = devices_.empty();
+  for (device_description each : devices_) {
+    each.numbers.cupti_version = cupti().version;
+    recorder_.post([each](record::collector& to) { to.describe(each.numbers, each.name); });
+  }
+}
+
+void tracer::tick() noexcept try {
+  const std::unique_lock lock(mutex_, std::try_to_lock);
+  if (!lock || !still_ours()) return;
+  if (!subscription_.contexts().empty()) describe_new_devices();
+  flush(0);
+} catch (const std::exception&) {
+  record::count_loss(record::loss::memory);
+}
+
+void tracer::detach(bool process_ends) {
+  const std::lock_guard lock(mutex_);
+  timer_.stop();
+  if (state_ == state::waiting) state_ = state::idle;
+  if (state_ == state::idle) return;
+  buffers_.close();
+  if (process_ends) return;
+
+  const bool ours = state_ == state::tracing;
+  if (ours) end_activity();
+  subscription_.end();
+  // Records point at names in CUPTI's memory, so none may be left when it ends.
+  recorder_.collect();
+  recorder_.post([](record::collector& to) { to.forget_launches(); });
+  graphs_.clear();
+  // Only this makes launches as cheap as before.
+  if (ours && gpu_is_quiet_ && cupti().can_restart()) cupti().finalize();
+  state_ = state::idle;
+}
+
+void tracer::yield_to(std::string_view profiler) {
+  const std::lock_guard lock(mutex_);
+  settle_locked(10s);
+  if (state_ != state::tracing) return;
+  end_activity();
+  recorder_.collect();
+  state_ = state::yielded;
+  tell(fmt::format("{} has started, and CUPTI serves one profiler at a time. While it runs, launches are recorded "
+                   "without GPU times. Turn it off for a whole recording.",
+                   profiler),
+       gap);
+}
+
+void tracer::reclaim() {
+  const std::lock_guard lock(mutex_);
+  if (state_ != state::yielded) return;
+  try {
+    begin_activity();
+  } catch (const unavailable& error) {
+    state_ = state::displaced;
+    tell(error.what(), gap);
+  }
+}
+
+std::function<void(record::collector&)> tracer::take_records() {
+  return [this, filled = buffers_.take_filled()](record::collector& to) {
+    for (const auto buffer : filled) {
+      decode_activity(buffer, graphs_, to);
+      buffers_.recycle(buffer);
+    }
+  };
+}
+
+void tracer::on_buffer_needed(std::uint8_t** buffer, std::size_t* size, std::size_t* most_records) noexcept {
+  activity_buffers::bytes lent;
+  try {
+    lent = the_tracer.load()->buffers_.lend();
+  } catch (const std::bad_alloc&) {
+    record::count_loss(record::loss::memory);
+  }
+  *buffer = lent.data();
+  *size = lent.size();
+  *most_records = 0;
+}
+
+void tracer::on_buffer_filled(CUcontext /*unused*/, std::uint32_t /*unused*/, std::uint8_t* buffer,
+                              std::size_t /*unused*/, std::size_t used) noexcept try {
+  tracer& self = *the_tracer.load();
+  const activity_buffers::bytes records(buffer, used);
+  const auto fate = self.buffers_.take_back(records);
+  if (fate == activity_buffers::fate::queued) self.recorder_.wake();
+  if (fate != activity_buffers::fate::refused) return;
+  if (self.buffers_.is_open()) record::count_loss(record::loss::gpu_dropped, count_activity(records));
+  self.buffers_.recycle(records);
+} catch (const std::exception&) {
+  record::count_loss(record::loss::memory);
+}
+
+}  // namespace kernlight::cuda

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <set>
+
+#include "cuda/buffers.hpp"
+#include "cuda/devices.hpp"
+#include "cuda/subscription.hpp"
+#include "record/recorder.hpp"
+
+namespace kernlight::cuda {
+
+// Holds CUPTI for as long as there are sessions.
+//
+//   idle --attach--> waiting --the program starts CUDA--> tracing <--yield, reclaim--> yielded
+//                                                            '--another profiler takes the buffers--> displaced
+//
+// `detach` leads back to idle from each. There is one tracer in a process, because CUPTI's callbacks are global.
+class tracer final : public record::gpu_source {
+ public:
+  explicit tracer(record::recorder& recorder);
+
+  void attach(const record::session_plan& plan) override;
+  void settle(std::chrono::milliseconds patience) override;
+  void detach(bool process_ends) override;
+  std::function<void(record::collector&)> take_records() override;
+
+  // The driver calls this from within cuInit, through CUDA_INJECTION64_PATH.
+  void on_cuda_starting();
+
+  // Lets `profiler` have CUPTI's records until `reclaim`. Launches are still recorded, without times.
+  void yield_to(std::string_view profiler);
+  void reclaim();
+
+ private:
+  enum class state : std::uint8_t { idle, waiting, tracing, yielded, displaced };
+
+  void begin();
+  void begin_activity();
+  void end_activity();
+  void settle_locked(std::chrono::milliseconds patience);
+  bool wait_for_gpu(std::chrono::milliseconds patience);
+  void flush(std::uint32_t flags);
+  bool still_ours();
+  void describe_new_devices();
+  void tick() noexcept;
+  void tell(const std::string& problem, record::u64 flags);
+  static void on_buffer_needed(std::uint8_t** buffer, std::size_t* size, std::size_t* most_records) noexcept;
+  static void on_buffer_filled(CUcontext, std::uint32_t, std::uint8_t* buffer, std::size_t, std::size_t used) noexcept;
+
+  record::recorder& recorder_;
+  activity_buffers buffers_;
+  graph_scopes graphs_;
+  record::periodic_thread timer_;
+  subscription subscription_;
+
+  std::mutex mutex_;  // no CUPTI callback takes it
+  state state_ = state::idle;
+  bool gpu_is_quiet_ = false;
+  std::vector<device_description> devices_;
+  bool devices_due_ = false;
+  bool speaks_of_no_gpu_ = false;
+  std::set<std::string> told_;
+};
+
+}  // namespace kernlight::cuda

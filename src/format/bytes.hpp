@@ -1,0 +1,85 @@
+// Varints and bounds-checked reading.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <cstring>
+#include <stdexcept>
+#include <string_view>
+#include <vector>
+
+namespace kernlight::format {
+
+// A chunk's checksum was right but its content is not.
+struct malformed : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+constexpr std::uint64_t zigzag(std::uint64_t difference) { return (difference << 1) ^ (0 - (difference >> 63)); }
+constexpr std::uint64_t unzigzag(std::uint64_t coded) { return (coded >> 1) ^ (0 - (coded & 1)); }
+
+class byte_buffer {
+ public:
+  void put_varint(std::uint64_t value) {
+    constexpr std::size_t longest_varint = 10;
+    char* const first = room_for(longest_varint);
+    char* out = first;
+    for (; value >= 0x80; value >>= 7) *out++ = static_cast<char>(value | 0x80);
+    *out++ = static_cast<char>(value);
+    size_ += static_cast<std::size_t>(out - first);
+  }
+
+  // A length, then the bytes.
+  void put_sized(std::string_view bytes) {
+    put_varint(bytes.size());
+    std::copy(bytes.begin(), bytes.end(), room_for(bytes.size()));
+    size_ += bytes.size();
+  }
+
+  [[nodiscard]] std::string_view view() const { return {storage_.data(), size_}; }
+  void clear() { size_ = 0; }
+
+ private:
+  char* room_for(std::size_t bytes) {
+    if (size_ + bytes > storage_.size()) [[unlikely]]
+      storage_.resize(2 * (size_ + bytes));
+    return storage_.data() + size_;
+  }
+
+  std::vector<char> storage_;
+  std::size_t size_ = 0;
+};
+
+class byte_cursor {
+ public:
+  byte_cursor() = default;
+  explicit byte_cursor(std::string_view bytes) : at_(bytes.data()), end_(bytes.data() + bytes.size()) {}
+
+  std::uint64_t varint() {
+    if (at_ != end_ && static_cast<unsigned char>(*at_) < 0x80) [[likely]]
+      return static_cast<unsigned char>(*at_++);
+    std::uint64_t value = 0;
+    for (unsigned shift = 0; shift < 64 && at_ != end_; shift += 7) {
+      const auto byte = static_cast<unsigned char>(*at_++);
+      value |= static_cast<std::uint64_t>(byte & 0x7f) << shift;
+      if (byte < 0x80) return value;
+    }
+    throw malformed("a number runs past its end");
+  }
+
+  std::string_view sized() {
+    const std::uint64_t size = varint();
+    if (size > left()) throw malformed("a length runs past its end");
+    const std::string_view bytes(at_, size);
+    at_ += size;
+    return bytes;
+  }
+
+  [[nodiscard]] std::size_t left() const { return static_cast<std::size_t>(end_ - at_); }
+
+ private:
+  const char* at_ = nullptr;
+  const char* end_ = nullptr;
+};
+
+}  // namespace kernlight::format

@@ -1,0 +1,193 @@
+// The records of a recording, as docs/format.md describes them.
+//
+// A record lists its columns once, in file order, in `columns`. Released files stay readable as long
+// as kinds and columns are only ever appended and zero means "unknown" in every new column.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <tuple>
+
+namespace kernlight::format {
+
+using u64 = std::uint64_t;
+
+// Marks a column that is stored as differences from the row before.
+template <class T>
+struct delta {
+  T& value;
+};
+template <class T>
+delta(T&) -> delta<T>;
+
+enum class context : std::uint8_t { shadow = 0, python = 1 };
+
+constexpr std::string_view name_of(context which) { return which == context::python ? "python" : "shadow"; }
+
+struct process {
+  static constexpr u64 kind = 1;
+  u64 pid = 0, parent_pid = 0;
+  u64 rank_plus_one = 0;
+  format::context context = context::shadow;
+  u64 start = 0;
+  u64 unix_start = 0;  // the same instant as `start`, on the wall clock
+  std::string_view host, command, writer;
+  static void columns(auto& r, auto&& f) {
+    f(r.pid, r.parent_pid, r.rank_plus_one, r.context, r.start, r.unix_start, r.host, r.command, r.writer);
+  }
+};
+
+enum class name_role : std::uint8_t { text = 0, scope = 1, state = 2, python = 3 };
+
+// A string, or the last step of a path. Id 0 is the empty string and the root of all paths.
+struct name {
+  static constexpr u64 kind = 2;
+  u64 id = 0, parent = 0;
+  name_role role = name_role::text;
+  std::string_view text;
+  static void columns(auto& r, auto&& f) { f(delta{r.id}, r.parent, r.role, r.text); }
+};
+
+struct thread {
+  static constexpr u64 kind = 3;
+  u64 id = 0;
+  std::string_view name;
+  static void columns(auto& r, auto&& f) { f(r.id, r.name); }
+};
+
+struct device {
+  static constexpr u64 kind = 4;
+  u64 id = 0;
+  std::string_view name;
+  u64 major = 0, minor = 0, multiprocessors = 0, memory_bytes = 0;
+  u64 clock_khz = 0, memory_clock_khz = 0, memory_bus_bits = 0, l2_bytes = 0;
+  u64 threads_per_sm = 0, blocks_per_sm = 0, registers_per_sm = 0, shared_bytes_per_sm = 0;
+  u64 driver_version = 0, cupti_version = 0;
+  static void columns(auto& r, auto&& f) {
+    f(r.id, r.name, r.major, r.minor, r.multiprocessors, r.memory_bytes, r.clock_khz, r.memory_clock_khz,
+      r.memory_bus_bits, r.l2_bytes, r.threads_per_sm, r.blocks_per_sm, r.registers_per_sm, r.shared_bytes_per_sm,
+      r.driver_version, r.cupti_version);
+  }
+};
+
+enum class value_type : std::uint8_t { integer = 0, real = 1, text = 2 };
+
+// The metric that a `cpu_timed_scope` adds. It is never summed into parents.
+inline constexpr std::string_view cpu_time_metric = "cpu_time (ns)";
+
+// Belongs to the occurrence of scope `path` that began at `scope_start`.
+struct metric {
+  static constexpr u64 kind = 5;
+  u64 path = 0, scope_start = 0, name = 0;
+  value_type type = value_type::integer;
+  u64 value = 0;  // an int64's or a double's bits, or a name id
+  static void columns(auto& r, auto&& f) { f(r.path, delta{r.scope_start}, r.name, r.type, r.value); }
+};
+
+// A scope that was still open when a chunk was written, so that a killed process still shows it.
+struct open_scope {
+  static constexpr u64 kind = 6;
+  u64 thread = 0, path = 0, start = 0;
+  static void columns(auto& r, auto&& f) { f(r.thread, r.path, delta{r.start}); }
+};
+
+struct scope {
+  static constexpr u64 kind = 7;
+  static constexpr u64 announced = 1;   // flag: closes an `open_scope` with the same thread, path and start
+  static constexpr u64 unfinished = 2;  // flag: the session ended first
+  static constexpr u64 floating = 4;    // flag: need not nest with the other scopes of its thread
+  u64 thread = 0, path = 0, start = 0, duration = 0, flags = 0;
+  static void columns(auto& r, auto&& f) { f(r.thread, r.path, delta{r.start}, r.duration, r.flags); }
+};
+
+enum class operation : std::uint8_t { kernel = 0, copy = 1, memset = 2, graph = 3 };
+
+// The host's request for GPU work. It is written at once, without waiting for the GPU.
+struct launch {
+  static constexpr u64 kind = 8;
+  // Flag: takes back the thread's previous launch, which failed or was only captured into a graph.
+  static constexpr u64 withdrawn = 1;
+  u64 id = 0, thread = 0, path = 0, time = 0, name = 0;
+  format::operation operation = operation::kernel;
+  u64 flags = 0;
+  static void columns(auto& r, auto&& f) {
+    f(delta{r.id}, r.thread, r.path, delta{r.time}, r.name, r.operation, r.flags);
+  }
+};
+
+// What kernels, copies and memsets have in common.
+struct gpu_work {
+  u64 launch = 0;  // 0: no launch was recorded for it
+  u64 path = 0, start = 0, duration = 0, device = 0, stream = 0;
+  u64 graph = 0;  // 0: not part of a graph replay
+};
+
+struct kernel : gpu_work {
+  static constexpr u64 kind = 9;
+  u64 name = 0;
+  u64 launch_name = 0;  // `name` of its own launch record; 0 if it has none
+  u64 grid_x = 0, grid_y = 0, grid_z = 0, block_x = 0, block_y = 0, block_z = 0;
+  u64 registers = 0, static_shared_bytes = 0, dynamic_shared_bytes = 0, local_bytes = 0;
+  static void columns(auto& r, auto&& f) {
+    f(delta{r.launch}, r.path, delta{r.start}, r.duration, r.device, r.stream, r.graph, r.name, r.launch_name, r.grid_x,
+      r.grid_y, r.grid_z, r.block_x, r.block_y, r.block_z, r.registers, r.static_shared_bytes, r.dynamic_shared_bytes,
+      r.local_bytes);
+  }
+};
+
+enum class memory : std::uint8_t {
+  unknown = 0,
+  pageable = 1,
+  pinned = 2,
+  device = 3,
+  array = 4,
+  managed = 5,
+  peer = 6
+};
+
+struct transfer : gpu_work {
+  static constexpr u64 kind = 10;
+  format::operation operation = operation::copy;
+  memory source = memory::unknown, destination = memory::unknown;
+  u64 bytes = 0;
+  static void columns(auto& r, auto&& f) {
+    f(delta{r.launch}, r.path, delta{r.start}, r.duration, r.device, r.stream, r.graph, r.operation, r.source,
+      r.destination, r.bytes);
+  }
+};
+
+// A stretch for which the session was deactivated.
+struct pause {
+  static constexpr u64 kind = 11;
+  u64 start = 0, duration = 0;
+  static void columns(auto& r, auto&& f) { f(delta{r.start}, r.duration); }
+};
+
+struct loss {
+  static constexpr u64 kind = 12;
+  std::string_view what;
+  u64 count = 0;
+  static void columns(auto& r, auto&& f) { f(r.what, r.count); }
+};
+
+struct note {
+  static constexpr u64 kind = 13;
+  static constexpr u64 gap = 1;  // flag: something happened that the recording does not hold
+  std::string_view text;
+  u64 flags = 0;
+  static void columns(auto& r, auto&& f) { f(r.text, r.flags); }
+};
+
+// Every chunk closes with one: the recording covers the host up to `time`.
+struct checkpoint {
+  static constexpr u64 kind = 14;
+  static constexpr u64 last = 1;  // flag: the session was finalized
+  u64 time = 0, flags = 0;
+  static void columns(auto& r, auto&& f) { f(r.time, r.flags); }
+};
+
+// In the order of their tables within a chunk: what a record refers to comes before it.
+using all_records = std::tuple<process, name, thread, device, metric, open_scope, scope, launch, kernel, transfer,
+                               pause, loss, note, checkpoint>;
+
+}  // namespace kernlight::format

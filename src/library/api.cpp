@@ -1,0 +1,71 @@
+// The public C++ API, and the entry points through which CUDA and NVTX load the library.
+#include <kernlight/kernlight.hpp>
+
+#include "library/rendezvous.hpp"
+
+namespace kernlight {
+namespace {
+
+using detail::lane;
+using detail::shared_runtime;
+
+bool enter_owned(lane which, const void* owner, std::string_view name, metric_list metrics, record::u32 detail) {
+  return shared_runtime.recording() &&
+         shared_runtime.enter(which, reinterpret_cast<record::owner_id>(owner), name, metrics.items(), detail);
+}
+
+void exit_owned(bool open, lane which, const void* owner) {
+  if (open) shared_runtime.exit(which, reinterpret_cast<record::owner_id>(owner), {});
+}
+
+void exit_by_hand(lane which, std::string_view name, metric_list metrics) {
+  shared_runtime.check_exit(which, shared_runtime.find_frame(which, record::by_hand), name);
+  shared_runtime.exit(which, record::by_hand, metrics.items());
+}
+
+}  // namespace
+
+scope::scope(std::string_view name, metric_list metrics) noexcept
+    : open_(enter_owned(lane::scope, this, name, metrics, 0)) {}
+scope::~scope() { exit_owned(open_, lane::scope, this); }
+
+cpu_timed_scope::cpu_timed_scope(std::string_view name, metric_list metrics) noexcept
+    : open_(enter_owned(lane::scope, this, name, metrics, record::cpu_timed)) {}
+cpu_timed_scope::~cpu_timed_scope() { exit_owned(open_, lane::scope, this); }
+
+state::state(std::string_view name) noexcept : open_(enter_owned(lane::state, this, name, {}, 0)) {}
+state::~state() { exit_owned(open_, lane::state, this); }
+
+void enter_scope(std::string_view name, metric_list metrics) noexcept {
+  shared_runtime.enter(lane::scope, record::by_hand, name, metrics.items(), 0);
+}
+void exit_scope(std::string_view name, metric_list metrics) { exit_by_hand(lane::scope, name, metrics); }
+
+void enter_state(std::string_view name) noexcept { shared_runtime.enter(lane::state, record::by_hand, name, {}, 0); }
+void exit_state() { exit_by_hand(lane::state, {}, {}); }
+
+session start(std::string_view name) {
+  detail::session_handle started = shared_runtime.start(name, std::nullopt, false);
+  return {started.id, std::move(started.path)};
+}
+
+void session::activate() const { shared_runtime.set_active(id_, true); }
+void session::deactivate() const { shared_runtime.set_active(id_, false); }
+void session::finalize() const { shared_runtime.finalize(id_); }
+
+void activate() { shared_runtime.set_active(detail::all_sessions, true); }
+void deactivate() { shared_runtime.set_active(detail::all_sessions, false); }
+void finalize() { shared_runtime.finalize(detail::all_sessions); }
+
+}  // namespace kernlight
+
+extern "C" KERNLIGHT_API int InitializeInjection() noexcept try {
+  kernlight::detail::shared_runtime.on_cuda_starting();
+  return 1;
+} catch (const std::exception&) {
+  return 0;
+}
+
+extern "C" KERNLIGHT_API int InitializeInjectionNvtx2(const void* (*get_export_table)(std::uint32_t)) noexcept {
+  return kernlight::detail::shared_runtime.attach_nvtx(get_export_table);
+}

@@ -1,0 +1,83 @@
+// The one recorder of a process, as the public API and the Python module see it.
+//
+// A process can hold several copies of this library: one injected, one linked, one in a wheel. The first to load
+// makes the runtime and the others call into it, so this class is an ABI between copies of one version.
+#pragma once
+
+#include <atomic>
+#include <kernlight/export.hpp>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "format/records.hpp"
+#include "record/frame.hpp"
+
+namespace kernlight::detail {
+
+using record::frame;
+using record::lane;
+using record::metrics;
+using record::owner_id;
+
+struct session_handle {
+  std::uint64_t id = 0;
+  std::string path;
+};
+
+struct session_summary {
+  std::uint64_t id = 0;
+  std::string main_path;
+  format::context context = format::context::shadow;
+  bool active = false;
+};
+
+inline constexpr std::uint64_t all_sessions = 0;
+
+// The members are described where they are implemented: record/recorder.hpp, scopes.hpp, position.hpp and
+// cuda/tracer.hpp.
+class runtime {
+ public:
+  [[nodiscard]] bool recording() const { return audience_.load(std::memory_order_relaxed) != 0; }
+
+  // `as_child` is for a process that multiprocessing has spawned from one with that session.
+  virtual session_handle start(std::string_view name, std::optional<format::context> context, bool as_child) = 0;
+  virtual void set_active(std::uint64_t session, bool active) = 0;
+  virtual void finalize(std::uint64_t session) = 0;
+  virtual void finalize_at_exit() noexcept = 0;
+  virtual std::vector<session_summary> sessions() = 0;
+
+  virtual bool enter(lane which, owner_id owner, std::string_view name, metrics values,
+                     record::u32 detail) noexcept = 0;
+  virtual bool exit(lane which, owner_id owner, metrics values) noexcept = 0;
+  virtual const frame* find_frame(lane which, owner_id owner) noexcept = 0;
+  virtual frame open(lane which, std::string_view name, metrics values, record::u32 detail) noexcept = 0;
+  virtual void close(const frame& opened, metrics values) noexcept = 0;
+  virtual void check_exit(lane which, const frame* innermost, std::string_view name) = 0;
+
+  virtual void set_task_frame_reader(record::task_frame_reader reader) noexcept = 0;
+  virtual void set_python_stack_reader(record::python_stack_reader reader) noexcept = 0;
+  virtual record::u32 python_step(record::u32 parent, std::string_view text) noexcept = 0;
+  virtual void lend_position() = 0;
+  virtual void take_position_back() = 0;
+
+  virtual void on_cuda_starting() = 0;
+  virtual void yield_gpu_to(std::string_view profiler) = 0;
+  virtual void reclaim_gpu() = 0;
+  virtual int attach_nvtx(const void* (*get_export_table)(std::uint32_t)) = 0;
+
+ protected:
+  explicit runtime(const std::atomic<record::audience_id>& audience) : audience_(audience) {}
+  ~runtime() = default;
+
+ private:
+  const std::atomic<record::audience_id>& audience_;
+};
+
+KERNLIGHT_API runtime& the_runtime();
+
+// Makes this copy's own implementation. After that it can start the session that `kernlight run` asks for, if any.
+runtime& make_runtime();
+void start_run_session();
+
+}  // namespace kernlight::detail

@@ -1,0 +1,263 @@
+#include "record/collector.hpp"
+
+#include <algorithm>
+
+#include "record/losses.hpp"
+#include "record/names.hpp"
+
+namespace kernlight::record {
+
+void collector::post(std::function<void(collector&)> command) {
+  const std::lock_guard lock(commands_mutex_);
+  commands_.push_back(std::move(command));
+}
+
+void collector::run_commands() {
+  std::unique_lock lock(commands_mutex_);
+  const auto commands = std::exchange(commands_, {});
+  lock.unlock();
+  for (const auto& command : commands) command(*this);
+}
+
+void collector::open(session_id session, std::shared_ptr<sink> file) { sinks_[session] = std::move(file); }
+
+void collector::define_audience(audience_id id, const std::vector<session_id>& members) {
+  for (const session_id member : members) audiences_[id].push_back(sinks_.at(member).get());
+}
+
+void collector::set_active(session_id session, bool active, u64 time) { sinks_.at(session)->set_active(active, time); }
+
+void collector::close(session_id session, u64 end) {
+  const std::shared_ptr<sink> file = sinks_.at(session);
+  for (const auto& [key, scope] : open_) {
+    const auto& listeners = sinks_of(scope.audience);
+    if (std::count(listeners.begin(), listeners.end(), file.get()) > 0) {
+      write_scope(*file, scope, end, format::scope::unfinished);
+    }
+  }
+  write_losses();
+  file->finish();
+
+  sinks_.erase(session);
+  for (auto& [id, each] : audiences_) std::erase(each, file.get());
+  std::erase_if(audiences_, [](const auto& each) { return each.second.empty(); });
+  std::erase_if(open_, [&](const auto& each) { return !audiences_.contains(each.second.audience); });
+  cached_audience_ = 0;
+  cached_sinks_.clear();
+}
+
+void collector::note(const std::string& text, u64 flags) {
+  for (const auto& [id, file] : sinks_) file->note(text, flags);
+}
+
+void collector::describe(format::device device, const std::string& name) {
+  device.name = name;
+  for (const auto& [id, file] : sinks_) file->introduce(device);
+}
+
+const std::vector<sink*>& collector::sinks_of(audience_id id) {
+  if (id == cached_audience_) [[likely]]
+    return cached_sinks_;
+  if (id != 0 && !audiences_.contains(id)) run_commands();
+  const auto found = audiences_.find(id);
+  cached_audience_ = id;
+  cached_sinks_.clear();
+  if (found != audiences_.end()) cached_sinks_ = found->second;
+  return cached_sinks_;
+}
+
+void collector::drain_threads() {
+  run_commands();
+  const std::vector<early_exit> second_try = std::exchange(early_exits_, {});
+  std::vector<const thread_state*> ended;
+  const auto threads = threads_.snapshot();
+  for (const auto& thread : threads) {
+    const bool last_time = thread->ended.load(std::memory_order_acquire);
+    thread->queue.drain([&](std::span<const u64> words) { consume(*thread, words); });
+    set_nest_aside();
+    if (last_time) {
+      thread->queue.release();
+      ended.push_back(thread.get());
+    }
+  }
+  threads_.remove(ended);
+  for (const early_exit& exit : second_try) on_exit(exit.header, exit.start_ticks, exit.end_ticks);
+  std::erase_if(early_exits_,
+                [&](const early_exit& exit) { return on_exit(exit.header, exit.start_ticks, exit.end_ticks); });
+}
+
+void collector::consume(const thread_state& thread, std::span<const u64> words) {
+  audience_id introduced_to = 0;
+  for (const u64* at = words.data(); at != words.data() + words.size();) {
+    const auto header = event_header::unpack(at[0]);
+    if (header.audience != introduced_to) [[unlikely]] {
+      introduced_to = header.audience;
+      for (sink* file : sinks_of(header.audience)) file->introduce(thread);
+    }
+    switch (header.type) {
+      case event::enter:
+        nest_.push_back({at[1], clock_.to_ns(at[1]), thread.id, header.path, header.detail, header.audience});
+        at += 2;
+        break;
+      case event::exit:
+        if (!on_exit(header, at[1], at[2])) early_exits_.push_back({header, at[1], at[2]});
+        at += 3;
+        break;
+      case event::metric:
+        on_metric(header, at[1], at[2], at[3]);
+        at += 4;
+        break;
+      case event::launch:
+        on_launch(thread, header, at + 1);
+        at += 4;
+        break;
+      case event::withdraw:
+        on_withdraw(thread, at[1], static_cast<u32>(at[2]));
+        at += 3;
+        break;
+    }
+  }
+}
+
+void collector::set_nest_aside() {
+  for (const open_scope& scope : nest_) open_.emplace(std::pair(scope.start_ticks, scope.path), scope);
+  nest_.clear();
+}
+
+collector::open_scopes::iterator collector::find_open(event_header header, u64 start_ticks) {
+  set_nest_aside();
+  return open_.find({start_ticks, header.path});
+}
+
+bool collector::on_exit(event_header header, u64 start_ticks, u64 end_ticks) {
+  const auto write = [&](const open_scope& scope) {
+    const u64 end = clock_.to_ns(end_ticks);
+    for (sink* file : sinks_of(scope.audience)) write_scope(*file, scope, end, 0);
+  };
+  if (!nest_.empty() && nest_.back().start_ticks == start_ticks && nest_.back().path == header.path) [[likely]] {
+    write(nest_.back());
+    nest_.pop_back();
+    return true;
+  }
+  const auto found = find_open(header, start_ticks);
+  if (found == open_.end()) return false;
+  write(found->second);
+  open_.erase(found);
+  return true;
+}
+
+void collector::write_scope(sink& file, const open_scope& scope, u64 end, u64 flags) {
+  const u64 duration = end - std::min(end, scope.start);
+  if ((scope.detail & cpu_timed) != 0) {
+    const u32 name = names.intern(format::cpu_time_metric);
+    file.add(format::metric{scope.path, scope.start, name, format::value_type::integer, duration}, scope.path, name);
+  }
+  if ((scope.detail & floating) != 0) flags |= format::scope::floating;
+  if (scope.announced) flags |= format::scope::announced;
+  file.add(format::scope{scope.thread, scope.path, scope.start, duration, flags}, scope.path);
+}
+
+void collector::on_metric(event_header header, u64 start_ticks, u64 name, u64 value) {
+  u64 start = 0;
+  if (!nest_.empty() && nest_.back().start_ticks == start_ticks) {
+    start = nest_.back().start;
+  } else {
+    const auto found = find_open(header, start_ticks);
+    start = found != open_.end() ? found->second.start : clock_.to_ns(start_ticks);
+  }
+  const auto type = static_cast<format::value_type>(header.detail);
+  for (sink* file : sinks_of(header.audience)) {
+    file->add(format::metric{header.path, start, name, type, value}, header.path, name,
+              type == format::value_type::text ? value : 0);
+  }
+}
+
+void collector::on_launch(const thread_state& thread, event_header header, const u64* words) {
+  const indexed_launch launch{.id = ++last_launch_,
+                              .correlation = static_cast<u32>(words[1]),
+                              .name = static_cast<u32>(words[1] >> 32),
+                              .audience = header.audience,
+                              .where = {header.path, static_cast<u32>(words[2])},
+                              .operation = static_cast<format::operation>(header.detail)};
+  launches_.add(launch);
+  write_launch(thread, launch, words[0], 0);
+}
+
+void collector::on_withdraw(const thread_state& thread, u64 ticks, u32 correlation) {
+  indexed_launch* launch = launches_.find(correlation);
+  if (launch == nullptr || launch->answered) return;
+  launch->answered = true;
+  write_launch(thread, *launch, ticks, format::launch::withdrawn);
+}
+
+void collector::write_launch(const thread_state& thread, const indexed_launch& launch, u64 ticks, u64 flags) {
+  const u64 time = clock_.to_ns(ticks);
+  for (sink* file : sinks_of(launch.audience)) {
+    const u32 path = file->path_of(launch.where);
+    file->add(format::launch{launch.id, thread.id, path, time, launch.name, launch.operation, flags}, path,
+              launch.name);
+  }
+}
+
+template <class Work>
+void collector::add_work(Work& work, u32 correlation, const captured_at& node) {
+  constexpr bool is_kernel = std::is_same_v<Work, format::kernel>;
+  u64 name = 0, launch_name = 0;
+  if constexpr (is_kernel) name = work.name;
+
+  indexed_launch* launch = launches_.find(correlation);
+  if (launch == nullptr) {
+    for (const auto& [id, file] : sinks_) {
+      if (file->was_active_at(work.start)) file->add(work, name);
+    }
+    return;
+  }
+  work.launch = launch->id;
+  if constexpr (is_kernel) {
+    // Only the first kernel answers a launch: others under its id were started by the GPU or the driver.
+    if (launch->operation == format::operation::kernel && !launch->answered) launch_name = launch->name;
+    work.launch_name = launch_name;
+  }
+  if (launch->operation != format::operation::graph && (is_kernel || launch->operation != format::operation::kernel)) {
+    launch->answered = true;
+  }
+  for (sink* file : sinks_of(launch->audience)) {
+    work.path = names.graft(file->path_of(launch->where), file->path_of(node.base), file->path_of(node.path));
+    file->add(work, work.path, name, launch_name);
+  }
+}
+
+void collector::add(format::kernel kernel, u32 correlation, const captured_at& node) {
+  add_work(kernel, correlation, node);
+}
+
+void collector::add(format::transfer transfer, u32 correlation, const captured_at& node) {
+  add_work(transfer, correlation, node);
+}
+
+void collector::add_untimed(u32 correlation) {
+  const indexed_launch* launch = launches_.find(correlation);
+  if (launch == nullptr) return count_loss(loss::gpu_untimed);
+  for (sink* file : sinks_of(launch->audience)) file->add(format::loss{text_of(loss::gpu_untimed), 1});
+}
+
+void collector::write_losses() {
+  for (std::size_t kind = 0; kind < loss_counts.size(); ++kind) {
+    const u64 count = loss_counts[kind].exchange(0);
+    if (count == 0) continue;
+    for (const auto& [id, file] : sinks_) file->add(format::loss{loss_texts[kind], count});
+  }
+}
+
+void collector::flush() {
+  for (auto& [key, scope] : open_) {
+    if (std::exchange(scope.announced, true)) continue;
+    for (sink* file : sinks_of(scope.audience)) {
+      file->add(format::open_scope{scope.thread, scope.path, scope.start}, scope.path);
+    }
+  }
+  write_losses();
+  for (const auto& [id, file] : sinks_) file->flush();
+}
+
+}  // namespace kernlight::record

@@ -1,0 +1,33 @@
+// The types that front ends share with the recorder.
+#pragma once
+
+#include <kernlight/metric.hpp>
+#include <span>
+
+#include "record/events.hpp"
+
+namespace kernlight::record {
+
+// Scopes and states nest apart from each other.
+enum class lane : std::uint8_t { scope = 0, state = 1 };
+
+using metrics = std::span<const metric>;
+
+// Says who may close a frame: usually the address of the object that opened it.
+using owner_id = std::uintptr_t;
+inline constexpr owner_id by_hand = 1;  // `enter_scope` and `enter_state`
+
+// An open scope or state.
+struct frame {
+  u64 start = 0;
+  u64 name_hash = 0;
+  owner_id owner = 0;
+  u32 name = 0;              // a scope's path, or a state's text
+  audience_id audience = 0;  // 0: there is nothing to write when it closes
+};
+
+// Both are called on a thread that may not hold the GIL.
+using task_frame_reader = const frame* (*)(lane which);  // the running asyncio task's innermost frame, or null
+using python_stack_reader = u32 (*)(u32 parent);         // the thread's Python stack, as a path below `parent`
+
+}  // namespace kernlight::record

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include "format/records.hpp"
+#include "record/position.hpp"
+
+namespace kernlight::record {
+
+struct indexed_launch {
+  u64 id = 0;  // 0: an empty slot
+  u32 correlation = 0, name = 0;
+  audience_id audience = 0;
+  position where;
+  format::operation operation = format::operation::kernel;
+  bool answered = false;  // no more GPU records are expected
+};
+
+// Finds the launch that a GPU record belongs to, in bounded memory.
+//
+// Correlation ids count up, so recent launches sit in a table indexed by their low bits. A launch that is pushed
+// out unanswered, such as a long kernel or a graph, moves to a map. The map forgets its older half when full.
+class launch_index {
+ public:
+  void add(const indexed_launch& launch) {
+    if (recent_.empty()) recent_.resize(slots);
+    indexed_launch& slot = recent_[launch.correlation % slots];
+    if (slot.id != 0 && !slot.answered) {
+      if (waiting_.size() >= slots) waiting_longer_ = std::exchange(waiting_, {});
+      waiting_[slot.correlation] = slot;
+    }
+    slot = launch;
+  }
+
+  indexed_launch* find(u32 correlation) {
+    if (recent_.empty()) return nullptr;
+    indexed_launch& slot = recent_[correlation % slots];
+    if (slot.id != 0 && slot.correlation == correlation) [[likely]]
+      return &slot;
+    for (auto* map : {&waiting_, &waiting_longer_}) {
+      if (const auto found = map->find(correlation); found != map->end()) return &found->second;
+    }
+    return nullptr;
+  }
+
+ private:
+  static constexpr std::size_t slots = 1U << 16;
+
+  std::vector<indexed_launch> recent_;
+  std::unordered_map<u32, indexed_launch> waiting_, waiting_longer_;
+};
+
+}  // namespace kernlight::record

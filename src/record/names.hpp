@@ -1,0 +1,84 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <deque>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "format/hash.hpp"
+#include "format/limits.hpp"
+#include "format/records.hpp"
+#include "record/clock.hpp"
+
+namespace kernlight::record {
+
+using format::name_role;
+
+// The strings and paths of the process. A path is its parent's id and one more step; id 0 is the root.
+//
+// Entries are never changed or freed, so finding one takes no lock. Adding takes `mutex()`. A reader of an
+// outgrown hash table misses, takes the lock, and finds the entry in the new one.
+class name_table {
+ public:
+  struct entry {
+    u64 key = 0;
+    u32 id = 0, parent = 0, depth = 0;
+    name_role role = name_role::text;
+    std::string text;
+  };
+
+  name_table();
+
+  // Past a limit it counts a loss and returns `parent`.
+  u32 intern(u32 parent, name_role role, std::string_view text, u64 text_hash) {
+    const u64 key = text_hash + (u64{parent} * 4 + static_cast<u64>(role)) * 0x9e3779b97f4a7c15;
+    text = text.substr(0, format::max_text_bytes);
+    if (const entry* found = find(key, parent, role, text)) [[likely]]
+      return found->id;
+    return add(key, parent, role, text);
+  }
+  u32 intern(u32 parent, name_role role, std::string_view text) {
+    return intern(parent, role, text, format::hash(text));
+  }
+  u32 intern(std::string_view text) { return intern(0, name_role::text, text); }
+
+  // `id` must have come from `intern`.
+  const entry& operator[](u32 id) const { return (*pages_[id / page_entries])[id % page_entries]; }
+
+  [[nodiscard]] u32 common_ancestor(u32 a, u32 b) const;
+
+  // Hangs the steps from `ancestor` down to `path` below `new_parent`.
+  u32 graft(u32 new_parent, u32 ancestor, u32 path);
+
+  std::mutex& mutex() { return mutex_; }
+
+ private:
+  static constexpr std::size_t page_entries = 256;
+  using slots = std::vector<std::atomic<const entry*>>;
+
+  [[nodiscard]] const entry* find(u64 key, u32 parent, name_role role, std::string_view text) const {
+    const slots& table = *slots_.load(std::memory_order_acquire);
+    for (u64 at = key;; ++at) {
+      const entry* each = table[at & (table.size() - 1)].load(std::memory_order_acquire);
+      if (each == nullptr) return nullptr;
+      if (each->key == key && each->parent == parent && each->role == role && each->text == text) return each;
+    }
+  }
+  u32 add(u64 key, u32 parent, name_role role, std::string_view text) noexcept;
+  static void place(slots& table, const entry& added);
+
+  std::atomic<slots*> slots_;
+  std::array<std::unique_ptr<std::array<entry, page_entries>>, format::max_names / page_entries> pages_;
+  std::mutex mutex_;
+  std::deque<slots> all_slots_;
+  u32 count_ = 1;
+  u64 bytes_ = 0;
+};
+
+// Never destroyed: other threads may record while the process exits.
+extern name_table& names;
+
+}  // namespace kernlight::record

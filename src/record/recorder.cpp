@@ -1,0 +1,225 @@
+#include "record/recorder.hpp"
+
+#include <fmt/format.h>
+
+#include "record/losses.hpp"
+#include "record/signals.hpp"
+#include "text/say.hpp"
+
+namespace kernlight::record {
+namespace {
+
+using namespace std::chrono_literals;
+
+// An event waits at most the sum of these two for the disk.
+constexpr auto collect_interval = 200ms;
+constexpr u64 flush_interval_ns = 750'000'000;
+
+// How long queued GPU work is waited for. A kernel may be hung, or may be waiting for the host.
+constexpr auto patience_in_finalize = 60s;
+constexpr auto patience_at_exit = 10s;
+constexpr auto patience_in_signal = 1s;
+// The interrupted thread may hold a lock that the writer needs.
+constexpr u64 signal_deadline_ns = 3'000'000'000;
+
+std::atomic<recorder*> signal_target = nullptr;
+
+}  // namespace
+
+recorder::recorder(const gpu_factory& make_gpu, u32 pool_blocks)
+    : threads_(pool_blocks, [this] { on_block_taken(); }),
+      writer_("kernlight", collect_interval, [this] { work(); }),
+      gpu_(make_gpu(*this)) {
+  threads_.install();
+  signal_target = this;
+}
+
+session_info recorder::start(const session_plan& plan, bool context_was_chosen) {
+  const std::lock_guard control(control_);
+  for (const session_info& known : sessions()) {
+    if (known.plan.main_path != plan.main_path) continue;
+    if (context_was_chosen && plan.context != known.plan.context) {
+      throw std::invalid_argument(fmt::format(
+          "the session {} is already recording with context \"{}\". Finalize it first, or use another name.",
+          plan.main_path.string(), name_of(known.plan.context)));
+    }
+    set_active(known.id, true);
+    return known;
+  }
+  session_info added = add_session(plan, last_session_ + 1, true);
+  writer_.start();
+  catch_fatal_signals([] { signal_target.load()->finalize_from_signal(); });
+  gpu_->attach(plan);
+  return added;
+}
+
+session_info recorder::add_session(const session_plan& plan, session_id id, bool active) {
+  const auto file = std::make_shared<sink>(plan);
+  session_info added{id, plan, file->path(), active};
+  if (!active) file->set_active(false, now_ns());
+  const std::lock_guard lock(table_mutex_);
+  last_session_ = std::max(last_session_, id);
+  sessions_[id] = added;
+  post([id, file](collector& to) { to.open(id, file); });
+  publish_audience();
+  return added;
+}
+
+void recorder::inherit(const recorder& parent) {
+  last_session_ = parent.last_session_;
+  last_audience_ = parent.last_audience_;
+  for (auto& count : loss_counts) count = 0;
+  forget_lenders();
+  for (const auto& [id, each] : parent.sessions_) {
+    add_session({each.plan.main_path, each.plan.context, origin::child}, id, each.active);
+  }
+  // Most children exec or never record, so the writer waits for the first event.
+  writer_due_ = !sessions_.empty();
+  if (!sessions_.empty()) gpu_->attach(sessions_.begin()->second.plan);
+}
+
+void recorder::on_block_taken() noexcept {
+  if (writer_due_.exchange(false)) {
+    try {
+      writer_.start();
+    } catch (const std::system_error&) {
+      writer_due_ = true;  // the events are still written at the end
+    }
+  }
+  writer_.wake();
+}
+
+std::vector<session_info> recorder::sessions() {
+  const std::lock_guard lock(table_mutex_);
+  std::vector<session_info> all;
+  all.reserve(sessions_.size());
+  for (const auto& [id, each] : sessions_) all.push_back(each);
+  return all;
+}
+
+void recorder::set_active(session_id session, bool active) {
+  const std::lock_guard lock(table_mutex_);
+  if (session != all_sessions && !sessions_.contains(session)) {
+    throw std::invalid_argument(
+        fmt::format("session {} was finalized or never started. Call start for a new one.", session));
+  }
+  for (auto& [id, each] : sessions_) {
+    if ((session != all_sessions && id != session) || each.active == active) continue;
+    each.active = active;
+    post([id = id, active, time = now_ns()](collector& to) { to.set_active(id, active, time); });
+  }
+  publish_audience();
+}
+
+void recorder::publish_audience() {
+  std::vector<session_id> members;
+  bool python = false;
+  for (const auto& [id, each] : sessions_) {
+    if (!each.active) continue;
+    members.push_back(id);
+    python = python || each.plan.context == format::context::python;
+  }
+  audience_id audience = 0;
+  if (!members.empty()) {
+    const auto [entry, is_new] = audiences_.try_emplace(members, last_audience_ + 1);
+    audience = entry->second;
+    if (is_new) {
+      last_audience_ = audience;
+      post([audience, members](collector& to) { to.define_audience(audience, members); });
+    }
+  }
+  wants_python_stacks = python;
+  current_audience.store(audience, std::memory_order_release);
+}
+
+void recorder::note(std::string text, u64 flags) {
+  post([text = std::move(text), flags](collector& to) { to.note(text, flags); });
+}
+
+void recorder::finalize(session_id session) {
+  const std::lock_guard control(control_);
+  end_sessions(session, patience_in_finalize, false);
+  if (sessions().empty()) {
+    writer_due_ = false;
+    writer_.stop();
+    release_fatal_signals();
+  }
+}
+
+void recorder::finalize_at_exit() noexcept try {
+  const std::unique_lock control(control_, std::chrono::system_clock::now() + patience_at_exit);
+  if (control) end_sessions(all_sessions, patience_at_exit, true);
+} catch (const std::exception& error) {
+  text::say(fmt::format("cannot complete the recording: {}. What was flushed stays readable.", error.what()));
+}
+
+void recorder::finalize_from_signal() noexcept {
+  if (!writer_.running()) return;
+  dying_ = true;
+  writer_.wake();
+  const u64 deadline = now_ns() + signal_deadline_ns;
+  while (!last_words_written_ && now_ns() < deadline) std::this_thread::sleep_for(1ms);
+}
+
+void recorder::end_sessions(session_id which, std::chrono::milliseconds patience, bool process_ends) {
+  std::vector<session_id> ending;
+  bool none_left = false;
+  {
+    const std::lock_guard lock(table_mutex_);
+    for (const auto& [id, each] : sessions_) {
+      if (which == all_sessions || id == which) ending.push_back(id);
+    }
+    if (ending.empty()) return;
+    for (const session_id id : ending) {
+      sessions_.erase(id);
+      std::erase_if(audiences_, [&](const auto& each) { return std::count(each.first.begin(), each.first.end(), id); });
+    }
+    none_left = sessions_.empty();
+    publish_audience();
+  }
+  const u64 end = now_ns();
+  gpu_->settle(patience);
+  {
+    const std::lock_guard lock(collecting_);
+    collect_locked();
+    for (const session_id id : ending) collector_.close(id, end);
+  }
+  if (none_left) gpu_->detach(process_ends);
+}
+
+void recorder::collect() {
+  const std::lock_guard lock(collecting_);
+  collect_locked();
+}
+
+void recorder::collect_locked() {
+  const auto add_gpu_records = gpu_->take_records();
+  collector_.drain_threads();
+  add_gpu_records(collector_);
+}
+
+void recorder::work() noexcept {
+  const bool dying = dying_;
+  try {
+    {
+      const std::lock_guard lock(collecting_);
+      collect_locked();
+      if (const u64 now = now_ns(); dying || now - flushed_at_ >= flush_interval_ns) {
+        flushed_at_ = now;
+        collector_.flush();
+      }
+    }
+    if (dying) {
+      const std::unique_lock control(control_, std::chrono::system_clock::now() + patience_in_signal);
+      if (control) end_sessions(all_sessions, patience_in_signal, true);
+    }
+  } catch (const std::exception& error) {
+    count_loss(loss::memory);
+    if (!std::exchange(failure_told_, true)) {
+      text::say(fmt::format("cannot write some events: {}. The recording will be marked incomplete.", error.what()));
+    }
+  }
+  if (dying) last_words_written_ = true;
+}
+
+}  // namespace kernlight::record

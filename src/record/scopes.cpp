@@ -1,0 +1,125 @@
+#include "record/scopes.hpp"
+
+#include <fmt/format.h>
+
+#include <bit>
+
+#include "record/losses.hpp"
+#include "record/names.hpp"
+#include "record/position.hpp"
+
+namespace kernlight::record {
+namespace {
+
+void write_metrics(thread_state& thread, const frame& scope, metrics values) {
+  for (const metric& each : values) {
+    auto type = format::value_type::integer;
+    u64 bits = 0;
+    if (const auto* integer = std::get_if<std::int64_t>(&each.value)) {
+      bits = static_cast<u64>(*integer);
+    } else if (const auto* real = std::get_if<double>(&each.value)) {
+      type = format::value_type::real;
+      bits = std::bit_cast<u64>(*real);
+    } else if (const auto* text = std::get_if<std::string_view>(&each.value)) {
+      type = format::value_type::text;
+      bits = names.intern(*text);
+    }
+    const event_header header{event::metric, static_cast<u32>(type), scope.name, scope.audience};
+    thread.queue.push(header.pack(), scope.start, u64{names.intern(each.name)}, bits);
+  }
+}
+
+[[gnu::always_inline]] inline frame begin(thread_state& thread, lane which, std::string_view name, metrics values,
+                                          u32 detail) {
+  const audience_id audience = current_audience.load(std::memory_order_acquire);
+  const u32 outer = innermost(thread, which);
+  frame opened{.name_hash = format::hash(name), .name = outer};
+  if (audience != 0) [[likely]] {
+    opened.name = which == lane::scope ? names.intern(outer, name_role::scope, name, opened.name_hash)
+                                       : names.intern(0, name_role::text, name, opened.name_hash);
+  }
+  opened.start = now_ticks();
+  if (which == lane::scope && opened.name != outer &&
+      thread.queue.push(event_header{event::enter, detail, opened.name, audience}.pack(), opened.start)) [[likely]] {
+    opened.audience = audience;
+    if (!values.empty()) write_metrics(thread, opened, values);
+  }
+  return opened;
+}
+
+[[gnu::always_inline]] inline void end(thread_state& thread, const frame& opened, metrics values) {
+  if (opened.audience == 0) return;
+  const u64 now = now_ticks();
+  if (!values.empty()) write_metrics(thread, opened, values);
+  thread.queue.push<true>(event_header{event::exit, 0, opened.name, opened.audience}.pack(), opened.start, now);
+}
+
+frame* find_in(std::vector<frame>& frames, owner_id owner) {
+  for (auto each = frames.rbegin(); each != frames.rend(); ++each) {
+    if (each->owner == owner) [[likely]]
+      return &*each;
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+bool enter(lane which, owner_id owner, std::string_view name, metrics values, u32 detail) noexcept try {
+  thread_state& thread = this_thread();
+  frame opened = begin(thread, which, name, values, detail);
+  opened.owner = owner;
+  thread.frames(which).push_back(opened);
+  return true;
+} catch (const std::bad_alloc&) {
+  count_loss(loss::memory);
+  return false;
+}
+
+bool exit(lane which, owner_id owner, metrics values) noexcept {
+  thread_state* thread = current_thread;
+  if (thread == nullptr) return false;
+  std::vector<frame>& frames = thread->frames(which);
+  const frame* found = find_in(frames, owner);
+  if (found == nullptr) return false;
+  end(*thread, *found, values);
+  frames.erase(frames.begin() + (found - frames.data()));
+  return true;
+}
+
+const frame* find_frame(lane which, owner_id owner) noexcept {
+  return current_thread == nullptr ? nullptr : find_in(current_thread->frames(which), owner);
+}
+
+frame open(lane which, std::string_view name, metrics values, u32 detail) noexcept try {
+  return begin(this_thread(), which, name, values, detail | floating);
+} catch (const std::bad_alloc&) {
+  count_loss(loss::memory);
+  return {};
+}
+
+void close(const frame& opened, metrics values) noexcept try {
+  end(this_thread(), opened, values);
+} catch (const std::bad_alloc&) {
+  count_loss(loss::memory);
+}
+
+void check_exit(lane which, const frame* innermost, std::string_view name) {
+  if (innermost == nullptr) {
+    throw std::invalid_argument(
+        fmt::format("exit_{0} has nothing to close: no enter_{0} is open on this thread or task. "
+                    "Pair each exit_{0} with an enter_{0}.",
+                    which == lane::scope ? "scope" : "state"));
+  }
+  if (name.empty() || format::hash(name) == innermost->name_hash) return;
+  const std::string open_name = innermost->audience == 0 ? "another" : "\"" + names[innermost->name].text + "\"";
+  throw std::invalid_argument(fmt::format(
+      "exit_scope(\"{}\") does not match: the innermost scope is {}. Exit scopes in the reverse order of entering.",
+      name, open_name));
+}
+
+void close_all(thread_state& thread) noexcept {
+  std::vector<frame>& frames = thread.frames(lane::scope);
+  for (; !frames.empty(); frames.pop_back()) end(thread, frames.back(), {});
+}
+
+}  // namespace kernlight::record

@@ -1,0 +1,28 @@
+// The hot path of scopes and states.
+#pragma once
+
+#include "record/threads.hpp"
+
+namespace kernlight::record {
+
+// Pushes a frame on this thread's lane. With no session active it only holds the place for its `exit`.
+// False if memory ran out. `detail` is 0 or `cpu_timed`.
+bool enter(lane which, owner_id owner, std::string_view name, metrics values, u32 detail) noexcept;
+
+// Closes the owner's innermost frame, even if later frames are still open. False if it has none here.
+bool exit(lane which, owner_id owner, metrics values) noexcept;
+
+// The owner's innermost frame on this thread, or null.
+const frame* find_frame(lane which, owner_id owner) noexcept;
+
+// A frame that the caller keeps, as an asyncio task does. It may be closed on any thread.
+frame open(lane which, std::string_view name, metrics values, u32 detail) noexcept;
+void close(const frame& opened, metrics values) noexcept;
+
+// Throws std::invalid_argument unless `innermost` exists and has that name, or the name is empty.
+void check_exit(lane which, const frame* innermost, std::string_view name);
+
+// For a thread that ends.
+void close_all(thread_state& thread) noexcept;
+
+}  // namespace kernlight::record

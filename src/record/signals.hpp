@@ -1,0 +1,39 @@
+#pragma once
+
+#include <pthread.h>
+
+#include <csignal>
+#include <thread>
+
+namespace kernlight::record {
+
+// Blocks all signals on this thread while it lives.
+class blocked_signals {
+ public:
+  blocked_signals();
+  ~blocked_signals();
+  blocked_signals(const blocked_signals&) = delete;
+  blocked_signals& operator=(const blocked_signals&) = delete;
+
+  // Drops a signal that a call of ours has just raised.
+  static void discard(int signal);
+
+ private:
+  sigset_t before_{};
+};
+
+// A thread of ours, which never receives the program's signals.
+std::thread start_thread(const char* name, auto body) {
+  const blocked_signals blocked;
+  return std::thread([name, body = std::move(body)]() mutable {
+    pthread_setname_np(pthread_self(), name);
+    body();
+  });
+}
+
+// Where SIGINT, SIGTERM or SIGHUP would kill the process at once, calls `last_words` first. It must be safe in a
+// signal handler. Signals that the program handles or ignores are left alone.
+void catch_fatal_signals(void (*last_words)());
+void release_fatal_signals();
+
+}  // namespace kernlight::record

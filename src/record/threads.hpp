@@ -1,0 +1,62 @@
+#pragma once
+
+#include <pthread.h>
+
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "record/event_queue.hpp"
+#include "record/frame.hpp"
+
+namespace kernlight::record {
+
+struct thread_state : std::enable_shared_from_this<thread_state> {
+  explicit thread_state(block_pool& pool);
+
+  std::vector<frame>& frames(lane which) { return lanes[static_cast<std::size_t>(which)]; }
+
+  // Only the thread itself touches its lanes.
+  event_queue queue;
+  std::array<std::vector<frame>, 2> lanes;
+
+  u64 id;
+  std::string name;
+  bool borrows_position = false;  // it runs PyTorch's backward pass for other threads
+  std::atomic<bool> ended = false;
+
+  // Scopes of this thread that another thread has closed. The owner drops them when it next looks.
+  std::atomic<bool> has_stale = false;
+  std::mutex stale_mutex;
+  std::vector<owner_id> stale;
+};
+
+// The threads that have recorded, until the collector has drained them after their end.
+class thread_registry {
+ public:
+  thread_registry(u32 pool_blocks, std::function<void()> wake) : pool_(pool_blocks, std::move(wake)) {}
+
+  // Makes this the registry that threads join. In a forked child, the calling thread keeps its position.
+  void install();
+
+  std::vector<std::shared_ptr<thread_state>> snapshot();
+  void remove(const std::vector<const thread_state*>& drained);
+
+  static thread_state& join();
+
+ private:
+  block_pool pool_;
+  std::mutex mutex_;
+  std::vector<std::shared_ptr<thread_state>> threads_;
+};
+
+extern constinit thread_local thread_state* current_thread;
+
+inline thread_state& this_thread() {
+  if (thread_state* known = current_thread) [[likely]]
+    return *known;
+  return thread_registry::join();
+}
+
+}  // namespace kernlight::record

@@ -1,0 +1,29 @@
+// A stand-in for the driver and CUPTI in one library, which hands out CUPTI's real structs. It tests kernlight's own
+// logic where there is no GPU, and proves nothing about a real one. These functions play the program and the GPU.
+#pragma once
+
+#include <cstdint>
+
+#pragma GCC visibility push(default)
+extern "C" {
+
+// Each starts CUDA if need be. Work runs for exactly `ns` on a timeline of its stream.
+void fake_launch(const char* name, std::uint64_t ns, std::uint32_t stream);
+void fake_copy(std::uint64_t bytes, std::uint64_t ns);
+void fake_memset(std::uint64_t bytes, std::uint64_t ns);
+void fake_failed_launch(const char* name);
+
+void fake_begin_capture();
+int fake_end_capture();  // also instantiates the graph, and returns its number
+void fake_replay(int graph);
+
+// From now on no work finishes, and waiting for it never returns.
+void fake_hang();
+void fake_drop_records(std::size_t count);
+void fake_other_subscriber();
+void fake_other_profiler_takes_buffers();
+
+bool fake_cupti_is_attached();
+bool fake_capture_was_broken();
+}
+#pragma GCC visibility pop

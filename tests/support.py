@@ -1,0 +1,82 @@
+"""Runs kernlight as a user would: in other processes, in the test's own folder."""
+
+import json
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+KERNLIGHT = [sys.executable, "-m", "kernlight"]
+
+
+def execute(*command, status=0, env=None, **options):
+    done = subprocess.run(
+        [str(word) for word in command],
+        capture_output=True,
+        text=True,
+        errors="backslashreplace",
+        timeout=options.pop("timeout", 300),
+        env=os.environ | (env or {}),
+        **options,
+    )
+    assert done.returncode == status, f"{done.stdout}\n{done.stderr}"
+    return done
+
+
+def cli(*arguments, **options):
+    return execute(*KERNLIGHT, *arguments, **options)
+
+
+def program(*parts, name="program.py"):
+    """Writes a Python program, and returns the command that runs it."""
+    Path(name).write_text("\n".join(textwrap.dedent(part) for part in parts))
+    return [sys.executable, name]
+
+
+def python(*parts, **options):
+    return execute(*program("import kernlight", *parts), **options)
+
+
+def run(*parts, flags=(), **options):
+    """The program under `kernlight run`, with nothing added to it."""
+    return cli("run", *flags, "--", *program(*parts), **options)
+
+
+def strict_json(text):
+    def refuse(constant):
+        raise AssertionError(f"{constant} is not JSON")
+
+    return json.loads(text, parse_constant=refuse)
+
+
+class Report(dict):
+    @property
+    def scopes(self):
+        return {"/".join(row["path"]): row for row in self["scopes"]}
+
+    @property
+    def kernels(self):
+        return {row["name"]: row for row in self["kernels"]}
+
+    @property
+    def warnings(self):
+        return " ".join(warning for file in self["files"] for warning in file["warnings"])
+
+    def column(self, name):
+        return {path: row[name] for path, row in self.scopes.items()}
+
+
+def report(*arguments):
+    return Report(strict_json(cli("report", *(arguments or ["kernlight.klt"]), "--format", "json").stdout))
+
+
+def trace(*paths):
+    """The events of the Chrome export."""
+    exported = cli("export", *(paths or ["kernlight.klt"]), "--to", "chrome", "-o", "-")
+    return strict_json(exported.stdout)["traceEvents"]
+
+
+def messages(done):
+    return [line for line in done.stderr.splitlines() if line.startswith("kernlight:")]
