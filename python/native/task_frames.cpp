@@ -90,10 +90,10 @@ nb::object enter_in_task(lane which, record::owner_id owner, std::string_view na
   node->outer = skip_abandoned(innermost_of(PyThreadState_Get()));
   Py_XINCREF(node->outer);
   nb::object held = nb::steal(&node->ob_base);
+  node->context = PyThreadState_Get()->context;
   node->which = which;
   node->closed = node->abandoned = false;
-  node->opened = runtime->open(which, name, values, detail);
-  node->opened.owner = owner;
+  node->opened = runtime->open(which, owner, name, values, detail);
   set_innermost(node);
   return held;
 }
@@ -108,7 +108,8 @@ task_frame* find_in_task(lane which, record::owner_id owner) {
 void exit_task_frame(task_frame& node, record::metrics values) {
   runtime->close(node.opened, values);
   node.closed = true;
-  if (skip_abandoned(innermost_of(PyThreadState_Get())) == &node) {
+  PyThreadState* thread = PyThreadState_Get();
+  if (thread->context == node.context && skip_abandoned(innermost_of(thread)) == &node) {
     set_innermost(skip_abandoned(node.outer));
   } else {
     node.abandoned = true;

@@ -12,6 +12,7 @@ namespace kernlight::python {
 struct task_frame {
   PyObject_HEAD
   task_frame* outer;  // owned
+  const PyObject* context;  // in which it was opened; only compared
   frame opened;
   lane which;
   bool closed;     // tasks that were created inside it still nest under it

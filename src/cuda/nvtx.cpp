@@ -95,8 +95,7 @@ nvtxRangeId_t start(Text text) noexcept try {
   if (record::current_audience == 0) return 0;
   const nvtxRangeId_t id = ++last_range;
   record::thread_state& thread = record::this_thread();
-  record::frame opened = record::open(lane::scope, label(text).scope_name(), {}, 0);
-  opened.owner = owner_of_started(id);
+  record::frame opened = record::open(lane::scope, owner_of_started(id), label(text).scope_name(), {}, 0);
   const std::lock_guard lock(ranges->mutex);
   ranges->open[id] = {opened, thread.shared_from_this()};
   opened.audience = 0;  // the copy on the thread only places what follows; `end` closes the range

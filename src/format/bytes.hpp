@@ -20,34 +20,42 @@ constexpr std::uint64_t unzigzag(std::uint64_t coded) { return (coded >> 1) ^ (0
 
 class byte_buffer {
  public:
-  void put_varint(std::uint64_t value) {
+  byte_buffer() = default;
+  byte_buffer(const byte_buffer&) = delete;
+  byte_buffer& operator=(const byte_buffer&) = delete;
+
+  [[gnu::always_inline]] void put_varint(std::uint64_t value) {
     constexpr std::size_t longest_varint = 10;
-    char* const first = room_for(longest_varint);
-    char* out = first;
+    char* out = room_for(longest_varint);
     for (; value >= 0x80; value >>= 7) *out++ = static_cast<char>(value | 0x80);
     *out++ = static_cast<char>(value);
-    size_ += static_cast<std::size_t>(out - first);
+    at_ = out;
   }
 
   // A length, then the bytes.
   void put_sized(std::string_view bytes) {
     put_varint(bytes.size());
-    std::copy(bytes.begin(), bytes.end(), room_for(bytes.size()));
-    size_ += bytes.size();
+    at_ = std::copy(bytes.begin(), bytes.end(), room_for(bytes.size()));
   }
 
-  [[nodiscard]] std::string_view view() const { return {storage_.data(), size_}; }
-  void clear() { size_ = 0; }
+  [[nodiscard]] std::string_view view() const { return {storage_.data(), at_}; }
+  void clear() { at_ = storage_.data(); }
 
  private:
   char* room_for(std::size_t bytes) {
-    if (size_ + bytes > storage_.size()) [[unlikely]]
-      storage_.resize(2 * (size_ + bytes));
-    return storage_.data() + size_;
+    if (static_cast<std::size_t>(end_ - at_) < bytes) [[unlikely]] grow(bytes);
+    return at_;
+  }
+  [[gnu::noinline]] void grow(std::size_t bytes) {
+    const std::size_t size = view().size();
+    storage_.resize(2 * (size + bytes));
+    at_ = storage_.data() + size;
+    end_ = storage_.data() + storage_.size();
   }
 
+  char* at_ = nullptr;
+  char* end_ = nullptr;
   std::vector<char> storage_;
-  std::size_t size_ = 0;
 };
 
 class byte_cursor {

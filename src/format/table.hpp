@@ -26,7 +26,7 @@ template <class Record>
 class table_encoder {
  public:
   // Returns an upper bound on the bytes that the row took.
-  std::size_t add(const Record& record) {
+  [[gnu::flatten]] std::size_t add(const Record& record) {
     std::size_t bytes = 0;
     Record::columns(record, [&](const auto&... fields) {
       column* next = columns_.data();
@@ -112,7 +112,7 @@ class column_decoder {
 
 // Calls `visit` for each row. Columns that a later writer appended are passed over.
 template <class Record>
-void decode_table(std::string_view body, auto& visit) {
+[[gnu::noinline]] void decode_table(std::string_view body, auto& visit) {
   byte_cursor cursor(body);
   const u64 rows = cursor.varint();
   if (rows > cursor.left()) throw malformed("a table has more rows than bytes");

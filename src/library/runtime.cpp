@@ -40,8 +40,8 @@ class local_runtime final : public runtime {
   }
   bool exit(lane which, owner_id owner, metrics values) noexcept override { return record::exit(which, owner, values); }
   const frame* find_frame(lane which, owner_id owner) noexcept override { return record::find_frame(which, owner); }
-  frame open(lane which, std::string_view name, metrics values, record::u32 detail) noexcept override {
-    return record::open(which, name, values, detail);
+  frame open(lane which, owner_id owner, std::string_view name, metrics values, record::u32 detail) noexcept override {
+    return record::open(which, owner, name, values, detail);
   }
   void close(const frame& opened, metrics values) noexcept override { record::close(opened, values); }
   void check_exit(lane which, const frame* innermost, std::string_view name) override {

@@ -55,15 +55,12 @@ void collector::describe(format::device device, const std::string& name) {
   for (const auto& [id, file] : sinks_) file->introduce(device);
 }
 
-const std::vector<sink*>& collector::sinks_of(audience_id id) {
-  if (id == cached_audience_) [[likely]]
-    return cached_sinks_;
+void collector::cache_audience(audience_id id) {
   if (id != 0 && !audiences_.contains(id)) run_commands();
   const auto found = audiences_.find(id);
   cached_audience_ = id;
   cached_sinks_.clear();
   if (found != audiences_.end()) cached_sinks_ = found->second;
-  return cached_sinks_;
 }
 
 void collector::drain_threads() {
@@ -96,7 +93,7 @@ void collector::consume(const thread_state& thread, std::span<const u64> words) 
     }
     switch (header.type) {
       case event::enter:
-        nest_.push_back({at[1], clock_.to_ns(at[1]), thread.id, header.path, header.detail, header.audience});
+        on_enter(thread, header, at[1]);
         at += 2;
         break;
       case event::exit:
@@ -119,6 +116,17 @@ void collector::consume(const thread_state& thread, std::span<const u64> words) 
   }
 }
 
+// Field by field: copying a struct that was just built stalls the processor, and this runs for every scope.
+inline void collector::on_enter(const thread_state& thread, event_header header, u64 start_ticks) {
+  open_scope& scope = nest_.emplace_back();
+  scope.start_ticks = start_ticks;
+  scope.start = clock_.to_ns(start_ticks);
+  scope.thread = thread.id;
+  scope.path = header.path;
+  scope.detail = header.detail;
+  scope.audience = header.audience;
+}
+
 void collector::set_nest_aside() {
   for (const open_scope& scope : nest_) open_.emplace(std::pair(scope.start_ticks, scope.path), scope);
   nest_.clear();
@@ -129,7 +137,7 @@ collector::open_scopes::iterator collector::find_open(event_header header, u64 s
   return open_.find({start_ticks, header.path});
 }
 
-bool collector::on_exit(event_header header, u64 start_ticks, u64 end_ticks) {
+bool collector::on_exit(const event_header& header, u64 start_ticks, u64 end_ticks) {
   const auto write = [&](const open_scope& scope) {
     const u64 end = clock_.to_ns(end_ticks);
     for (sink* file : sinks_of(scope.audience)) write_scope(*file, scope, end, 0);

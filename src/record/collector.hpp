@@ -61,9 +61,14 @@ class collector {
   using open_scopes = std::multimap<std::pair<u64, u32>, open_scope>;
 
   void run_commands();
-  const std::vector<sink*>& sinks_of(audience_id id);
+  const std::vector<sink*>& sinks_of(audience_id id) {
+    if (id != cached_audience_) [[unlikely]] cache_audience(id);
+    return cached_sinks_;
+  }
+  void cache_audience(audience_id id);
   void consume(const thread_state& thread, std::span<const u64> words);
-  bool on_exit(event_header header, u64 start_ticks, u64 end_ticks);
+  void on_enter(const thread_state& thread, event_header header, u64 start_ticks);
+  bool on_exit(const event_header& header, u64 start_ticks, u64 end_ticks);
   void on_metric(event_header header, u64 start_ticks, u64 name, u64 value);
   void on_launch(const thread_state& thread, event_header header, const u64* words);
   void on_withdraw(const thread_state& thread, u64 ticks, u32 correlation);

@@ -20,7 +20,7 @@ inline constexpr owner_id by_hand = 1;  // `enter_scope` and `enter_state`
 // An open scope or state.
 struct frame {
   u64 start = 0;
-  u64 name_hash = 0;
+  u64 name_hash = 0;  // only of a frame opened by hand
   owner_id owner = 0;
   u32 name = 0;              // a scope's path, or a state's text
   audience_id audience = 0;  // 0: there is nothing to write when it closes

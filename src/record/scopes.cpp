@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <bit>
+#include <cstring>
 
 #include "record/losses.hpp"
 #include "record/names.hpp"
@@ -29,22 +30,46 @@ void write_metrics(thread_state& thread, const frame& scope, metrics values) {
   }
 }
 
-[[gnu::always_inline]] inline frame begin(thread_state& thread, lane which, std::string_view name, metrics values,
-                                          u32 detail) {
+// A call to memcmp costs more than a short name's comparison.
+bool same_text(std::string_view a, std::string_view b) {
+  const std::size_t size = a.size();
+  if (size != b.size()) return false;
+  const auto same_ends = [&](auto word) {
+    const auto load = [&](const char* at) { return std::memcpy(&word, at, sizeof word), word; };
+    const std::size_t last = size - sizeof word;
+    return load(a.data()) == load(b.data()) && load(a.data() + last) == load(b.data() + last);
+  };
+  if (size >= 4 && size <= 8) return same_ends(u32{});
+  if (size > 8 && size <= 16) return same_ends(u64{});
+  return a == b;
+}
+
+// A name usually comes from the same address as the last time, which saves hashing it.
+u32 path_of_scope(thread_state& thread, u32 parent, std::string_view name) {
+  const u64 key = (reinterpret_cast<std::uintptr_t>(name.data()) + parent) * 0x9e3779b97f4a7c15;
+  const name_table::entry*& recent = thread.recent_scopes[(key >> 32) % thread.recent_scopes.size()];
+  if (recent != nullptr && recent->parent == parent && same_text(recent->text, name)) [[likely]] return recent->id;
+  const u32 path = names.intern(parent, name_role::scope, name);
+  if (path != parent) recent = &names[path];
+  return path;
+}
+
+// Fills in the frame that `place()` returns. That is made only after the outer frame has been read.
+[[gnu::always_inline]] inline void begin(thread_state& thread, lane which, owner_id owner, std::string_view name,
+                                         metrics values, u32 detail, auto&& place) {
   const audience_id audience = current_audience.load(std::memory_order_acquire);
   const u32 outer = innermost(thread, which);
-  frame opened{.name_hash = format::hash(name), .name = outer};
-  if (audience != 0) [[likely]] {
-    opened.name = which == lane::scope ? names.intern(outer, name_role::scope, name, opened.name_hash)
-                                       : names.intern(0, name_role::text, name, opened.name_hash);
-  }
-  opened.start = now_ticks();
-  if (which == lane::scope && opened.name != outer &&
-      thread.queue.push(event_header{event::enter, detail, opened.name, audience}.pack(), opened.start)) [[likely]] {
+  u32 id = outer;
+  if (audience != 0) [[likely]] id = which == lane::scope ? path_of_scope(thread, outer, name) : names.intern(name);
+  frame& opened = place();
+  opened.owner = owner;
+  opened.name = id;
+  if (owner == by_hand) opened.name_hash = format::hash(name);
+  const u64 start = opened.start = now_ticks();
+  if (which == lane::scope && id != outer && thread.queue.push(event_header{event::enter, detail, id, audience}.pack(), start)) [[likely]] {
     opened.audience = audience;
     if (!values.empty()) write_metrics(thread, opened, values);
   }
-  return opened;
 }
 
 [[gnu::always_inline]] inline void end(thread_state& thread, const frame& opened, metrics values) {
@@ -66,9 +91,7 @@ frame* find_in(std::vector<frame>& frames, owner_id owner) {
 
 bool enter(lane which, owner_id owner, std::string_view name, metrics values, u32 detail) noexcept try {
   thread_state& thread = this_thread();
-  frame opened = begin(thread, which, name, values, detail);
-  opened.owner = owner;
-  thread.frames(which).push_back(opened);
+  begin(thread, which, owner, name, values, detail, [&]() -> frame& { return thread.frames(which).emplace_back(); });
   return true;
 } catch (const std::bad_alloc&) {
   count_loss(loss::memory);
@@ -90,8 +113,10 @@ const frame* find_frame(lane which, owner_id owner) noexcept {
   return current_thread == nullptr ? nullptr : find_in(current_thread->frames(which), owner);
 }
 
-frame open(lane which, std::string_view name, metrics values, u32 detail) noexcept try {
-  return begin(this_thread(), which, name, values, detail | floating);
+frame open(lane which, owner_id owner, std::string_view name, metrics values, u32 detail) noexcept try {
+  frame opened;
+  begin(this_thread(), which, owner, name, values, detail | floating, [&]() -> frame& { return opened; });
+  return opened;
 } catch (const std::bad_alloc&) {
   count_loss(loss::memory);
   return {};

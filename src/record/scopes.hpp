@@ -16,7 +16,7 @@ bool exit(lane which, owner_id owner, metrics values) noexcept;
 const frame* find_frame(lane which, owner_id owner) noexcept;
 
 // A frame that the caller keeps, as an asyncio task does. It may be closed on any thread.
-frame open(lane which, std::string_view name, metrics values, u32 detail) noexcept;
+frame open(lane which, owner_id owner, std::string_view name, metrics values, u32 detail) noexcept;
 void close(const frame& opened, metrics values) noexcept;
 
 // Throws std::invalid_argument unless `innermost` exists and has that name, or the name is empty.

@@ -9,6 +9,7 @@
 
 #include "record/event_queue.hpp"
 #include "record/frame.hpp"
+#include "record/names.hpp"
 
 namespace kernlight::record {
 
@@ -20,6 +21,7 @@ struct thread_state : std::enable_shared_from_this<thread_state> {
   // Only the thread itself touches its lanes.
   event_queue queue;
   std::array<std::vector<frame>, 2> lanes;
+  std::array<const name_table::entry*, 256> recent_scopes{};
 
   u64 id;
   std::string name;

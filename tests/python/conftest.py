@@ -1,0 +1,30 @@
+import os
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def no_real_gpu(monkeypatch):
+    """These tests behave the same on every machine."""
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    for name in ["RANK", "WORLD_SIZE", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID"]:
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture
+def fake_gpu(no_real_gpu, monkeypatch):
+    """Programs get the fake of tests/fake_cuda as their driver and CUPTI. The value is code that binds it to `gpu`."""
+    folder = os.environ.get("KERNLIGHT_FAKE_CUDA")
+    if not folder:
+        pytest.skip("needs the fake GPU that ./dev test builds")
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES")
+    monkeypatch.setenv("LD_LIBRARY_PATH", folder, prepend=":")
+    monkeypatch.setenv("KERNLIGHT_CUPTI", str(Path(folder) / "libcuda.so.1"))
+    return """
+        import ctypes
+        gpu = ctypes.CDLL("libcuda.so.1")
+        gpu.fake_cupti_is_attached.restype = gpu.fake_capture_was_broken.restype = ctypes.c_bool
+        def launch(name, ns=100, stream=7):
+            gpu.fake_launch(name.encode(), ctypes.c_uint64(ns), stream)
+    """
