@@ -3,7 +3,7 @@ project(kernlight VERSION 0.1.0 LANGUAGES C CXX)
 
 option(KERNLIGHT_TESTS "Build the tests and their fake GPU" OFF)
 option(KERNLIGHT_BENCHMARKS "Build the benchmarks" OFF)
-option(KERNLIGHT_PYTHON "Build the Python package" ${SKBUILD})
+option(KERNLIGHT_PYTHON "Build the Python package" OFF)
 option(CMAKE_UNITY_BUILD "Compile each folder as one unit, which takes a third of the time" ON)
 set(KERNLIGHT_SANITIZE "" CACHE STRING "The value of -fsanitize for everything, such as thread")
 

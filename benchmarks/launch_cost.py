@@ -1,6 +1,6 @@
 """Times the workloads under each named tool, in shuffled rounds, and prints microseconds a unit as JSON.
 
-python launch_cost.py LOOP_LIBRARY ROUNDS BATCHES TOOL...
+python launch_cost.py LOOP_LIBRARY launches|step|both ROUNDS BATCHES TOOL...
 
 Only tools that let go of CUPTI can share a process. With one round, the tools run in the order given.
 """
@@ -29,8 +29,9 @@ def lower_quintile(workload: workloads.Workload, batches: int) -> float:
     return sorted(times)[batches // 5]
 
 
-def main(loop_library: str, rounds: int, batches: int, tools: list[str]) -> None:
-    work = workloads.launches(loop_library) | workloads.gpt2()
+def main(loop_library: str, which: str, rounds: int, batches: int, tools: list[str]) -> None:
+    work = {} if which == "step" else workloads.launches(loop_library)
+    work |= {} if which == "launches" else workloads.gpt2()
     for each in work.values():
         lower_quintile(each, 10)
     results: dict[str, list[dict[str, float]]] = {tool: [] for tool in tools}
@@ -51,4 +52,4 @@ def main(loop_library: str, rounds: int, batches: int, tools: list[str]) -> None
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], int(sys.argv[2]), int(sys.argv[3]), sys.argv[4:])
+    main(sys.argv[1], sys.argv[2], int(sys.argv[3]), int(sys.argv[4]), sys.argv[5:])

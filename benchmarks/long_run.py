@@ -12,7 +12,7 @@ import sys
 import time
 from pathlib import Path
 
-from tools import checked_info
+from tools import PROGRAM, checked_info
 
 import kernlight
 
@@ -26,9 +26,8 @@ def resident_bytes(pid: int | str = "self") -> int:
 def time_report() -> tuple[float, int]:
     """Memory is sampled, because a child's high-water mark starts at its parent's."""
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
-    program = Path(kernlight.__file__).parent / "bin" / "kernlight"
     began, peak = time.perf_counter(), 0
-    with subprocess.Popen([program, "report", "out.klt"], stdout=subprocess.DEVNULL) as report:
+    with subprocess.Popen([PROGRAM, "report", "out.klt"], stdout=subprocess.DEVNULL) as report:
         while report.poll() is None:
             time.sleep(0.01)
             peak = max(peak, resident_bytes(report.pid))

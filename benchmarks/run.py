@@ -54,14 +54,18 @@ def paired_row(label: str, rounds: list[dict[str, float]], baselines: list[dict[
 
 def launches(loop_library: Path, rounds: int) -> None:
     shared = ["floor", "kernlight"]
-    ours = script("launch_cost.py", loop_library, rounds, 6, "plain", *shared)
+    # The host's speed drifts within seconds, so rounds are short and many.
+    loops, steps = (
+        script("launch_cost.py", loop_library, which, rounds, 3, "plain", *shared) for which in ("launches", "step")
+    )
+    ours = {tool: [a | b for a, b in zip(loops[tool], steps[tool], strict=True)] for tool in loops}
     plain = {name: statistics.median(each[name] for each in ours["plain"]) for name in [*LOOPS, STEP]}
     rows = [["no profiler", *(f"{plain[name]:.2f}" for name in LOOPS), f"{plain[STEP] / 1000:.1f} ms"]]
     rows += [paired_row(tool, ours[tool], ours["plain"]) for tool in shared]
     rows.append(paired_row("**kernlight over the floor**", ours["kernlight"], ours["floor"]))
     ends = []
     for tool in ["kernlight", "kernlight, Python stacks", *PEERS]:
-        alone = script("launch_cost.py", loop_library, 1, 20, "plain", tool)
+        alone = script("launch_cost.py", loop_library, "both", 1, 20, "plain", tool)
         if tool != "kernlight":
             rows.append(paired_row(tool, alone[tool], alone["plain"]))
         ends.append([tool, f"{alone[tool][0]['stop s']:.3f}", f"{alone[tool][0]['bytes'] / 1e6:.2f}"])
@@ -97,7 +101,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("binaries", type=Path, help="the folder with libfloor.so and scope_cost")
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
-    parser.add_argument("--rounds", type=int, default=60, help="paired rounds of launches")
+    parser.add_argument("--rounds", type=int, default=200, help="paired rounds of launches")
     given = parser.parse_args()
     binaries = given.binaries.resolve()
     os.environ["KERNLIGHT_BENCHMARK_BINARIES"] = str(binaries)

@@ -37,12 +37,14 @@ void scope(benchmark::State& state) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  for (const auto& [name, function] : {std::pair{"two_clock_reads", &two_clock_reads},
-                                       {"two_steady_clock_reads", &two_steady_clock_reads},
-                                       {"scope_without_session", &scope_without_session},
-                                       {"scope", &scope}}) {
-    benchmark::RegisterBenchmark(name, function)->Iterations(2'000'000)->Repetitions(15)->UseRealTime();
-  }
+  const auto add = [](const char* name, void (*function)(benchmark::State&), int iterations, int repetitions) {
+    benchmark::RegisterBenchmark(name, function)->Iterations(iterations)->Repetitions(repetitions)->UseRealTime();
+  };
+  add("two_clock_reads", two_clock_reads, 2'000'000, 25);
+  add("two_steady_clock_reads", two_steady_clock_reads, 2'000'000, 25);
+  add("scope_without_session", scope_without_session, 2'000'000, 25);
+  add("scope", scope, 2'000'000, 25);
+  add("scope_in_bursts_of_10000", scope, 10'000, 100);  // too short for the writer thread to matter
   benchmark::Initialize(&argc, argv);
   benchmark::RunSpecifiedBenchmarks();
 }

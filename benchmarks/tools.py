@@ -5,7 +5,6 @@ import ctypes
 import json
 import os
 import subprocess
-import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -13,11 +12,12 @@ from typing import Any
 import kernlight
 
 BINARIES = Path(os.environ["KERNLIGHT_BENCHMARK_BINARIES"])
+PROGRAM = Path(kernlight.__file__).parent / "bin" / "kernlight"
 
 
 def checked_info(path: str) -> dict[str, Any]:
     """A figure counts only if the whole timeline was recorded."""
-    command = [sys.executable, "-m", "kernlight", "info", path, "--format", "json"]
+    command = [PROGRAM, "info", path, "--format", "json"]
     info = json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
     if not info["complete"]:
         raise SystemExit(f"the benchmark's recording is incomplete: {info['files'][0]['warnings']}")

@@ -9,6 +9,7 @@ import kernlight
 
 BATCH, LENGTH, WIDTH = 16, 512, 1024
 
+kernlight.deactivate()  # until the warm-up is over
 torch.manual_seed(0)
 layer = torch.nn.TransformerEncoderLayer(WIDTH, nhead=16, batch_first=True, device="cuda", dtype=torch.bfloat16)
 optimizer = torch.optim.AdamW(layer.parameters(), fused=True)
@@ -27,8 +28,7 @@ def step() -> None:
         optimizer.zero_grad()
 
 
-kernlight.deactivate()  # the first step loads libraries and picks kernels
-step()
+step()  # loads libraries and picks kernels
 kernlight.activate()
 
 for _ in range(20):

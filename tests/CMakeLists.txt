@@ -3,3 +3,20 @@ target_link_libraries(fake_cuda PRIVATE kernlight_internal kernlight_cuda_header
 target_include_directories(fake_cuda PUBLIC fake_cuda)
 set_target_properties(fake_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1
                                            LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/stage/fake_cuda)
+
+find_package(GTest REQUIRED)
+
+function(kernlight_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 test "" "" "SOURCES;USES")
+  list(TRANSFORM test_SOURCES PREPEND cpp/)
+  add_executable(${name} ${test_SOURCES})
+  target_link_libraries(${name} PRIVATE ${test_USES} GTest::gmock GTest::gtest_main)
+  target_compile_options(${name} PRIVATE -O0)
+  add_test(NAME ${name} COMMAND ${name})
+endfunction()
+
+# ./dev runs the first under ASan and UBSan, and the second under ThreadSanitizer.
+kernlight_test(reader_tests SOURCES reader_test.cpp analysis_test.cpp USES kernlight_interop)
+kernlight_test(recorder_tests SOURCES queue_test.cpp api_test.cpp
+               USES kernlight fake_cuda kernlight_record kernlight_analysis kernlight_cuda_headers)
+set_tests_properties(recorder_tests PROPERTIES ENVIRONMENT "KERNLIGHT_CUPTI=$<TARGET_FILE:fake_cuda>;CUDA_VISIBLE_DEVICES=0")

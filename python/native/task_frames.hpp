@@ -11,7 +11,7 @@ namespace kernlight::python {
 
 struct task_frame {
   PyObject_HEAD
-  task_frame* outer;  // owned
+  task_frame* outer;        // owned
   const PyObject* context;  // in which it was opened; only compared
   frame opened;
   lane which;

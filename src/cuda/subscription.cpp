@@ -40,7 +40,9 @@ subscription::call subscription::classify(std::string_view name) {
 
 void subscription::begin() {
   const cupti_api& api = cupti();
-  api.check(api.subscribe(&handle_, dispatch, this), "cuptiSubscribe");
+  CUpti_SubscriberHandle granted = nullptr;
+  api.check(api.subscribe(&granted, dispatch, this), "cuptiSubscribe");
+  handle_ = granted;
   for (CUpti_CallbackId id = 1; id < most_calls; ++id) {
     const char* name = nullptr;
     if (api.callback_name(CUPTI_CB_DOMAIN_DRIVER_API, id, &name) != CUPTI_SUCCESS || name == nullptr) continue;
@@ -55,10 +57,13 @@ void subscription::begin() {
   }
 }
 
-void subscription::end() {
-  if (handle_ == nullptr) return;
-  cupti().unsubscribe(std::exchange(handle_, nullptr));
+void subscription::suspend() {
+  if (subscribed()) cupti().unsubscribe(std::exchange(handle_, nullptr));
   captures_ = 0;
+}
+
+void subscription::end() {
+  suspend();
   const std::lock_guard lock(contexts_mutex_);
   contexts_.clear();
   ++contexts_version_;
@@ -105,8 +110,9 @@ void subscription::on_call(call kind, const CUpti_CallbackData& data) {
     if (int none = 0; succeeded) captures_.compare_exchange_strong(none, 1);  // it may have begun before we did
   } else if (kind == call::begin_capture && succeeded) {
     ++captures_;
-  } else if (kind == call::end_capture && captures_.fetch_sub(1) <= 0) {
-    ++captures_;
+  } else if (kind == call::end_capture) {
+    for (int open = captures_; open > 0 && !captures_.compare_exchange_weak(open, open - 1);) {
+    }
   }
 }
 

@@ -20,7 +20,10 @@ class subscription {
 
   // Throws `unavailable`.
   void begin();
+  // Unsubscribes. `end` also forgets the contexts.
+  void suspend();
   void end();
+  [[nodiscard]] bool subscribed() const { return handle_ != nullptr; }
 
   // The living contexts in which work was launched.
   std::vector<CUcontext> contexts();

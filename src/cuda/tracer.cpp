@@ -63,8 +63,9 @@ void tracer::attach(const record::session_plan& plan) {
     if (const auto cause = why_no_gpu()) tell(host_only(*cause), 0);
     if (!has_driver()) return;
     devices_due_ = true;
-    if (state_ == state::yielded || state_ == state::displaced) {
-      tell("another profiler has CUPTI's records, so launches are recorded without GPU times. Run without it.", gap);
+    if (state_ == state::yielded || state_ == state::displaced ||
+        (state_ == state::tracing && !subscription_.subscribed())) {
+      tell("another profiler holds CUPTI, so GPU work is missing or lacks its scopes. Run without that profiler.", gap);
     }
     if (state_ == state::tracing) {
       buffers_.open();
@@ -217,6 +218,7 @@ void tracer::detach(bool process_ends) {
   if (process_ends) return;
 
   const bool ours = state_ == state::tracing;
+  const bool alone = ours && subscription_.subscribed();
   if (ours) end_activity();
   subscription_.end();
   // Records point at names in CUPTI's memory, so none may be left when it ends.
@@ -224,7 +226,7 @@ void tracer::detach(bool process_ends) {
   recorder_.post([](record::collector& to) { to.forget_launches(); });
   graphs_.clear();
   // Only this makes launches as cheap as before.
-  if (ours && gpu_is_quiet_ && cupti().can_restart()) cupti().finalize();
+  if (alone && gpu_is_quiet_ && cupti().can_restart()) cupti().finalize();
   state_ = state::idle;
 }
 
@@ -233,10 +235,12 @@ void tracer::yield_to(std::string_view profiler) {
   settle_locked(10s);
   if (state_ != state::tracing) return;
   end_activity();
+  subscription_.suspend();  // or PyTorch would give up on the GPU for the rest of the process
   recorder_.collect();
+  recorder_.post([](record::collector& to) { to.forget_launches(); });
   state_ = state::yielded;
-  tell(fmt::format("{} has started, and CUPTI serves one profiler at a time. While it runs, launches are recorded "
-                   "without GPU times. Turn it off for a whole recording.",
+  tell(fmt::format("{} has started, and CUPTI serves one profiler at a time. GPU work is not recorded while it runs, "
+                   "and may lack its scopes afterwards. Turn it off for a whole recording.",
                    profiler),
        gap);
 }
@@ -244,6 +248,11 @@ void tracer::yield_to(std::string_view profiler) {
 void tracer::reclaim() {
   const std::lock_guard lock(mutex_);
   if (state_ != state::yielded) return;
+  try {
+    subscription_.begin();
+  } catch (const unavailable&) {
+    subscription_.suspend();  // PyTorch keeps its subscription. Records still come, but no launches.
+  }
   try {
     begin_activity();
   } catch (const unavailable& error) {

@@ -27,7 +27,7 @@ class tracer final : public record::gpu_source {
   // The driver calls this from within cuInit, through CUDA_INJECTION64_PATH.
   void on_cuda_starting();
 
-  // Lets `profiler` have CUPTI's records until `reclaim`. Launches are still recorded, without times.
+  // Lets `profiler` have CUPTI until `reclaim`.
   void yield_to(std::string_view profiler);
   void reclaim();
 

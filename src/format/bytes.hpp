@@ -43,7 +43,8 @@ class byte_buffer {
 
  private:
   char* room_for(std::size_t bytes) {
-    if (static_cast<std::size_t>(end_ - at_) < bytes) [[unlikely]] grow(bytes);
+    if (static_cast<std::size_t>(end_ - at_) < bytes) [[unlikely]]
+      grow(bytes);
     return at_;
   }
   [[gnu::noinline]] void grow(std::size_t bytes) {

@@ -9,13 +9,17 @@ namespace {
 using detail::lane;
 using detail::shared_runtime;
 
-bool enter_owned(lane which, const void* owner, std::string_view name, metric_list metrics, record::u32 detail) {
-  return shared_runtime.recording() &&
-         shared_runtime.enter(which, reinterpret_cast<record::owner_id>(owner), name, metrics.items(), detail);
+bool enter_owned(lane which, const void* object, std::string_view name, metric_list metrics, record::u32 detail) {
+  if (!shared_runtime.recording()) return false;
+  const auto owner = reinterpret_cast<record::owner_id>(object);
+  if (which == lane::scope && detail == 0 && metrics.items().empty()) return shared_runtime.enter_plain(owner, name);
+  return shared_runtime.enter(which, owner, name, metrics.items(), detail);
 }
 
-void exit_owned(bool open, lane which, const void* owner) {
-  if (open) shared_runtime.exit(which, reinterpret_cast<record::owner_id>(owner), {});
+void exit_owned(bool open, lane which, const void* object) {
+  if (!open) return;
+  const auto owner = reinterpret_cast<record::owner_id>(object);
+  which == lane::scope ? shared_runtime.exit_plain(owner) : shared_runtime.exit(which, owner, {});
 }
 
 void exit_by_hand(lane which, std::string_view name, metric_list metrics) {

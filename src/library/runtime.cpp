@@ -39,6 +39,8 @@ class local_runtime final : public runtime {
     return record::enter(which, owner, name, values, detail);
   }
   bool exit(lane which, owner_id owner, metrics values) noexcept override { return record::exit(which, owner, values); }
+  bool enter_plain(owner_id owner, std::string_view name) noexcept override { return record::enter_plain(owner, name); }
+  bool exit_plain(owner_id owner) noexcept override { return record::exit_plain(owner); }
   const frame* find_frame(lane which, owner_id owner) noexcept override { return record::find_frame(which, owner); }
   frame open(lane which, owner_id owner, std::string_view name, metrics values, record::u32 detail) noexcept override {
     return record::open(which, owner, name, values, detail);

@@ -50,8 +50,11 @@ class runtime {
   virtual bool enter(lane which, owner_id owner, std::string_view name, metrics values,
                      record::u32 detail) noexcept = 0;
   virtual bool exit(lane which, owner_id owner, metrics values) noexcept = 0;
+  virtual bool enter_plain(owner_id owner, std::string_view name) noexcept = 0;
+  virtual bool exit_plain(owner_id owner) noexcept = 0;
   virtual const frame* find_frame(lane which, owner_id owner) noexcept = 0;
-  virtual frame open(lane which, owner_id owner, std::string_view name, metrics values, record::u32 detail) noexcept = 0;
+  virtual frame open(lane which, owner_id owner, std::string_view name, metrics values,
+                     record::u32 detail) noexcept = 0;
   virtual void close(const frame& opened, metrics values) noexcept = 0;
   virtual void check_exit(lane which, const frame* innermost, std::string_view name) = 0;
 

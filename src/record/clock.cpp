@@ -39,7 +39,7 @@ tick_converter::anchor tick_converter::read_both() {
   return best;
 }
 
-u64 tick_converter::select_segment(u64 ticks) {
+[[gnu::noinline]] u64 tick_converter::select_segment(u64 ticks) {
   if (!ticks_are_tsc) {
     width_ = 0;
     return ticks;

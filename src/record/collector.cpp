@@ -6,6 +6,14 @@
 #include "record/names.hpp"
 
 namespace kernlight::record {
+namespace {
+
+[[gnu::noinline]] void write_cpu_time(sink& file, u32 path, u64 start, u64 duration) {
+  const u32 name = names.intern(format::cpu_time_metric);
+  file.add(format::metric{path, start, name, format::value_type::integer, duration}, path, name);
+}
+
+}  // namespace
 
 void collector::post(std::function<void(collector&)> command) {
   const std::lock_guard lock(commands_mutex_);
@@ -55,7 +63,7 @@ void collector::describe(format::device device, const std::string& name) {
   for (const auto& [id, file] : sinks_) file->introduce(device);
 }
 
-void collector::cache_audience(audience_id id) {
+[[gnu::noinline]] void collector::cache_audience(audience_id id) {
   if (id != 0 && !audiences_.contains(id)) run_commands();
   const auto found = audiences_.find(id);
   cached_audience_ = id;
@@ -83,9 +91,10 @@ void collector::drain_threads() {
                 [&](const early_exit& exit) { return on_exit(exit.header, exit.start_ticks, exit.end_ticks); });
 }
 
-void collector::consume(const thread_state& thread, std::span<const u64> words) {
+[[gnu::flatten]] void collector::consume(const thread_state& thread, std::span<const u64> words) {
   audience_id introduced_to = 0;
   for (const u64* at = words.data(); at != words.data() + words.size();) {
+    __builtin_prefetch(at + prefetch_words);
     const auto header = event_header::unpack(at[0]);
     if (header.audience != introduced_to) [[unlikely]] {
       introduced_to = header.audience;
@@ -127,7 +136,7 @@ inline void collector::on_enter(const thread_state& thread, event_header header,
   scope.audience = header.audience;
 }
 
-void collector::set_nest_aside() {
+[[gnu::noinline]] void collector::set_nest_aside() {
   for (const open_scope& scope : nest_) open_.emplace(std::pair(scope.start_ticks, scope.path), scope);
   nest_.clear();
 }
@@ -156,16 +165,14 @@ bool collector::on_exit(const event_header& header, u64 start_ticks, u64 end_tic
 
 void collector::write_scope(sink& file, const open_scope& scope, u64 end, u64 flags) {
   const u64 duration = end - std::min(end, scope.start);
-  if ((scope.detail & cpu_timed) != 0) {
-    const u32 name = names.intern(format::cpu_time_metric);
-    file.add(format::metric{scope.path, scope.start, name, format::value_type::integer, duration}, scope.path, name);
-  }
+  if ((scope.detail & cpu_timed) != 0) [[unlikely]]
+    write_cpu_time(file, scope.path, scope.start, duration);
   if ((scope.detail & floating) != 0) flags |= format::scope::floating;
   if (scope.announced) flags |= format::scope::announced;
   file.add(format::scope{scope.thread, scope.path, scope.start, duration, flags}, scope.path);
 }
 
-void collector::on_metric(event_header header, u64 start_ticks, u64 name, u64 value) {
+[[gnu::noinline]] void collector::on_metric(event_header header, u64 start_ticks, u64 name, u64 value) {
   u64 start = 0;
   if (!nest_.empty() && nest_.back().start_ticks == start_ticks) {
     start = nest_.back().start;
@@ -191,7 +198,7 @@ void collector::on_launch(const thread_state& thread, event_header header, const
   write_launch(thread, launch, words[0], 0);
 }
 
-void collector::on_withdraw(const thread_state& thread, u64 ticks, u32 correlation) {
+[[gnu::noinline]] void collector::on_withdraw(const thread_state& thread, u64 ticks, u32 correlation) {
   indexed_launch* launch = launches_.find(correlation);
   if (launch == nullptr || launch->answered) return;
   launch->answered = true;

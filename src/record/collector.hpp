@@ -62,7 +62,8 @@ class collector {
 
   void run_commands();
   const std::vector<sink*>& sinks_of(audience_id id) {
-    if (id != cached_audience_) [[unlikely]] cache_audience(id);
+    if (id != cached_audience_) [[unlikely]]
+      cache_audience(id);
     return cached_sinks_;
   }
   void cache_audience(audience_id id);

@@ -24,6 +24,8 @@ struct block {
 };
 static_assert(sizeof(block) == 16U << 10);
 
+inline constexpr std::size_t prefetch_words = 64;
+
 // A lock-free stack, so the same few blocks are reused and the rest are never touched.
 class block_pool {
  public:
@@ -62,6 +64,7 @@ class event_queue {
     u64* out = at_;
     ((*out++ = words), ...);
     at_ = out;
+    __builtin_prefetch(out + prefetch_words, 1);  // the collector's core had these lines last
     block* tail = tail_.load(std::memory_order_relaxed);
     tail->published.store(static_cast<u32>(out - tail->words.data()), std::memory_order_release);
     return true;

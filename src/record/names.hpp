@@ -33,7 +33,7 @@ class name_table {
   name_table();
 
   // Past a limit it counts a loss and returns `parent`.
-  u32 intern(u32 parent, name_role role, std::string_view text) {
+  [[gnu::noinline]] u32 intern(u32 parent, name_role role, std::string_view text) {
     text = text.substr(0, format::max_text_bytes);
     const u64 key = format::hash(text) + (u64{parent} * 4 + static_cast<u64>(role)) * 0x9e3779b97f4a7c15;
     if (const entry* found = find(key, parent, role, text)) [[likely]]

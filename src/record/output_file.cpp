@@ -88,7 +88,9 @@ output_file::output_file(int descriptor, fs::path path)
     : descriptor_(descriptor), identity_(identity_of(descriptor)), path_(std::move(path)) {}
 
 output_file::output_file(output_file&& other) noexcept
-    : descriptor_(std::exchange(other.descriptor_, -1)), identity_(other.identity_), path_(std::move(other.path_)) {}
+    : descriptor_(std::exchange(other.descriptor_, -1)),
+      identity_(std::move(other.identity_)),
+      path_(std::move(other.path_)) {}
 
 output_file& output_file::operator=(output_file&& other) noexcept {
   std::swap(descriptor_, other.descriptor_);

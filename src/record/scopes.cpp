@@ -12,7 +12,7 @@
 namespace kernlight::record {
 namespace {
 
-void write_metrics(thread_state& thread, const frame& scope, metrics values) {
+[[gnu::noinline]] void write_metrics(thread_state& thread, const frame& scope, metrics values) {
   for (const metric& each : values) {
     auto type = format::value_type::integer;
     u64 bits = 0;
@@ -31,13 +31,12 @@ void write_metrics(thread_state& thread, const frame& scope, metrics values) {
 }
 
 // A call to memcmp costs more than a short name's comparison.
-bool same_text(std::string_view a, std::string_view b) {
+[[gnu::always_inline]] inline bool same_text(std::string_view a, std::string_view b) {
   const std::size_t size = a.size();
   if (size != b.size()) return false;
   const auto same_ends = [&](auto word) {
-    const auto load = [&](const char* at) { return std::memcpy(&word, at, sizeof word), word; };
-    const std::size_t last = size - sizeof word;
-    return load(a.data()) == load(b.data()) && load(a.data() + last) == load(b.data() + last);
+    const auto same_at = [&](std::size_t at) { return std::memcmp(&a[at], &b[at], sizeof word) == 0; };
+    return same_at(0) && same_at(size - sizeof word);
   };
   if (size >= 4 && size <= 8) return same_ends(u32{});
   if (size > 8 && size <= 16) return same_ends(u64{});
@@ -45,10 +44,11 @@ bool same_text(std::string_view a, std::string_view b) {
 }
 
 // A name usually comes from the same address as the last time, which saves hashing it.
-u32 path_of_scope(thread_state& thread, u32 parent, std::string_view name) {
+[[gnu::always_inline]] inline u32 path_of_scope(thread_state& thread, u32 parent, std::string_view name) {
   const u64 key = (reinterpret_cast<std::uintptr_t>(name.data()) + parent) * 0x9e3779b97f4a7c15;
   const name_table::entry*& recent = thread.recent_scopes[(key >> 32) % thread.recent_scopes.size()];
-  if (recent != nullptr && recent->parent == parent && same_text(recent->text, name)) [[likely]] return recent->id;
+  if (recent != nullptr && recent->parent == parent && same_text(recent->text, name)) [[likely]]
+    return recent->id;
   const u32 path = names.intern(parent, name_role::scope, name);
   if (path != parent) recent = &names[path];
   return path;
@@ -60,13 +60,15 @@ u32 path_of_scope(thread_state& thread, u32 parent, std::string_view name) {
   const audience_id audience = current_audience.load(std::memory_order_acquire);
   const u32 outer = innermost(thread, which);
   u32 id = outer;
-  if (audience != 0) [[likely]] id = which == lane::scope ? path_of_scope(thread, outer, name) : names.intern(name);
+  if (audience != 0) [[likely]]
+    id = which == lane::scope ? path_of_scope(thread, outer, name) : names.intern(name);
   frame& opened = place();
   opened.owner = owner;
   opened.name = id;
   if (owner == by_hand) opened.name_hash = format::hash(name);
   const u64 start = opened.start = now_ticks();
-  if (which == lane::scope && id != outer && thread.queue.push(event_header{event::enter, detail, id, audience}.pack(), start)) [[likely]] {
+  if (which == lane::scope && id != outer &&
+      thread.queue.push(event_header{event::enter, detail, id, audience}.pack(), start)) [[likely]] {
     opened.audience = audience;
     if (!values.empty()) write_metrics(thread, opened, values);
   }
@@ -87,9 +89,8 @@ frame* find_in(std::vector<frame>& frames, owner_id owner) {
   return nullptr;
 }
 
-}  // namespace
-
-bool enter(lane which, owner_id owner, std::string_view name, metrics values, u32 detail) noexcept try {
+[[gnu::always_inline]] inline bool enter_frame(lane which, owner_id owner, std::string_view name, metrics values,
+                                               u32 detail) noexcept try {
   thread_state& thread = this_thread();
   begin(thread, which, owner, name, values, detail, [&]() -> frame& { return thread.frames(which).emplace_back(); });
   return true;
@@ -98,7 +99,7 @@ bool enter(lane which, owner_id owner, std::string_view name, metrics values, u3
   return false;
 }
 
-bool exit(lane which, owner_id owner, metrics values) noexcept {
+[[gnu::always_inline]] inline bool exit_frame(lane which, owner_id owner, metrics values) noexcept {
   thread_state* thread = current_thread;
   if (thread == nullptr) return false;
   std::vector<frame>& frames = thread->frames(which);
@@ -108,6 +109,20 @@ bool exit(lane which, owner_id owner, metrics values) noexcept {
   frames.erase(frames.begin() + (found - frames.data()));
   return true;
 }
+
+}  // namespace
+
+bool enter(lane which, owner_id owner, std::string_view name, metrics values, u32 detail) noexcept {
+  return enter_frame(which, owner, name, values, detail);
+}
+
+bool exit(lane which, owner_id owner, metrics values) noexcept { return exit_frame(which, owner, values); }
+
+bool enter_plain(owner_id owner, std::string_view name) noexcept {
+  return enter_frame(lane::scope, owner, name, {}, 0);
+}
+
+bool exit_plain(owner_id owner) noexcept { return exit_frame(lane::scope, owner, {}); }
 
 const frame* find_frame(lane which, owner_id owner) noexcept {
   return current_thread == nullptr ? nullptr : find_in(current_thread->frames(which), owner);

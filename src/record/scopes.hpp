@@ -12,6 +12,10 @@ bool enter(lane which, owner_id owner, std::string_view name, metrics values, u3
 // Closes the owner's innermost frame, even if later frames are still open. False if it has none here.
 bool exit(lane which, owner_id owner, metrics values) noexcept;
 
+// The same two for a scope without metrics, which the compiler can make much shorter.
+bool enter_plain(owner_id owner, std::string_view name) noexcept;
+bool exit_plain(owner_id owner) noexcept;
+
 // The owner's innermost frame on this thread, or null.
 const frame* find_frame(lane which, owner_id owner) noexcept;
 

@@ -24,7 +24,7 @@ sink::sink(session_plan plan) : plan_(std::move(plan)) {
   if (plan_.origin == origin::started || plan_.origin == origin::command) append_chunk(0);
 }
 
-void sink::define_with_parents(u32 id) {
+[[gnu::noinline]] void sink::define_with_parents(u32 id) {
   if (id >= defined_.size()) defined_.resize(id + 1024);
   if (id != 0) {
     const name_table::entry& name = names[id];
@@ -35,7 +35,7 @@ void sink::define_with_parents(u32 id) {
   defined_[id] = 1;
 }
 
-void sink::introduce_again(const thread_state& thread) {
+[[gnu::noinline]] void sink::introduce_again(const thread_state& thread) {
   last_thread_ = thread.id;
   if (threads_.insert(thread.id).second) describe(format::thread{thread.id, thread.name});
 }
@@ -76,7 +76,7 @@ void sink::finish() {
   if (file_ || has_content_) write_chunk(format::checkpoint::last);
 }
 
-void sink::write_chunk(u64 checkpoint_flags) {
+[[gnu::noinline]] void sink::write_chunk(u64 checkpoint_flags) {
   if (failed_) return;
   try {
     append_chunk(checkpoint_flags);

@@ -1,0 +1,90 @@
+#include <random>
+
+#include "recordings.hpp"
+#include "text/escape.hpp"
+#include "text/table.hpp"
+
+namespace kernlight::test {
+namespace {
+
+using format::u64;
+using summary = in_folder;
+
+TEST(distribution, percentiles_are_exact_for_few_values_and_close_for_many) {
+  std::mt19937_64 random(1);
+  for (const std::size_t count : {1, 2, 2048, 2049, 100'000}) {
+    analysis::distribution times;
+    std::vector<u64> values(count);
+    for (u64& value : values) times.add(value = random() >> (24 + random() % 40));
+    std::sort(values.begin(), values.end());
+    EXPECT_EQ(times.min(), values.front());
+    EXPECT_EQ(times.max(), values.back());
+    for (const unsigned percent : {1, 50, 99, 100}) {
+      const auto exact = static_cast<double>(values[(count * percent + 99) / 100 - 1]);
+      EXPECT_NEAR(static_cast<double>(times.percentile(percent).value_or(0)), exact, count <= 2048 ? 0 : exact * 0.004);
+    }
+  }
+}
+
+TEST(busy_time, equals_a_count_of_covered_ticks_when_disorder_fits_the_window) {
+  std::mt19937 random(1);
+  analysis::busy_time busy(128);
+  std::vector<bool> covered(110'000);
+  for (u64 time = 0; time < 100'000; time += 10) {
+    const u64 start = time + random() % 200, end = start + random() % 15;
+    busy.add(start, end);
+    for (u64 tick = start; tick < end; ++tick) covered[tick] = true;
+  }
+  EXPECT_EQ(busy.finish(), static_cast<u64>(std::count(covered.begin(), covered.end(), true)));
+  EXPECT_TRUE(busy.exact());
+}
+
+TEST(busy_time, a_kernel_that_outlasts_the_window_makes_it_an_estimate) {
+  analysis::busy_time busy(16);
+  for (u64 time = 0; time < 1000; time += 10) busy.add(time, time + 5);
+  busy.add(0, 1000);
+  EXPECT_NEAR(static_cast<double>(busy.finish()), 1000, 1);
+  EXPECT_FALSE(busy.exact());
+}
+
+TEST_F(summary, overlap_counts_once_and_a_pause_is_not_idle) {
+  const auto found = summarize_bytes(file_of(kernel_at(100, 50), kernel_at(120, 50), kernel_at(1000, 10),
+                                             format::pause{0, 90}, format::pause{160, 740}, format::pause{2000, 500}));
+  const analysis::device_usage usage = found.files[0].devices.at(0).usage;
+  EXPECT_EQ(usage.busy_ns, 80U);
+  EXPECT_EQ(usage.idle_ns, 100U);
+}
+
+TEST_F(summary, work_whose_names_were_lost_is_still_counted) {
+  format::kernel kernel = kernel_at(1, 7, 42);
+  kernel.path = 43;
+  const auto found = summarize_bytes(file_of(kernel));
+  EXPECT_EQ(found.kernels.at(0).name, "(unknown)");
+  EXPECT_EQ(scope_at(found, {"(unknown)"}).gpu_ns, 7U);
+}
+
+TEST(metrics, an_integer_sum_that_overflows_becomes_real) {
+  analysis::metric_map metrics;
+  for (int i = 0; i < 2; ++i) analysis::add_metric(metrics, "n", std::int64_t{1} << 62);
+  EXPECT_EQ(metrics.at("n"), analysis::metric_value(0x1p63));
+}
+
+TEST(text, bytes_that_are_not_utf8_are_spelled_out) {
+  const std::string_view odd = "\xc3\xbc\xff\xc0\x80\xed\xa0\x80\xe2\x82";
+  EXPECT_EQ(text::for_terminal(odd), R"(ü\xff\xc0\x80\xed\xa0\x80\xe2\x82)");
+  std::string json;
+  text::append_json(json, "\xff\"\n");
+  EXPECT_EQ(json, R"("\\xff\"\u000a")");
+}
+
+TEST(text, a_long_name_is_cut_between_characters) { EXPECT_EQ(text::for_terminal("äöüäöüäöüäöüß", 11), "äöüäöü...üß"); }
+
+TEST(text, figures_have_three_digits) {
+  EXPECT_EQ(text::duration(999), "999 ns");
+  EXPECT_EQ(text::duration(999'600), "1.00 ms");
+  EXPECT_EQ(text::duration(7'200'000'000'000), "7200 s");
+  EXPECT_EQ(text::count(1'234'567), "1,234,567");
+}
+
+}  // namespace
+}  // namespace kernlight::test

@@ -1,0 +1,70 @@
+#include <gtest/gtest.h>
+
+#include <thread>
+
+#include "record/event_queue.hpp"
+#include "record/losses.hpp"
+#include "record/names.hpp"
+
+namespace kernlight::record {
+namespace {
+
+u64 take_overflow_count() { return loss_counts[static_cast<std::size_t>(loss::overflow)].exchange(0); }
+
+TEST(event_queue, every_event_arrives_in_order_or_is_counted) {
+  constexpr u64 threads = 4, events = 200'000;
+  block_pool pool(8, [] {});
+  std::deque<event_queue> queues;
+  std::vector<std::jthread> producers;
+  producers.reserve(threads);
+  std::atomic<u64> running = threads;
+  for (u64 i = 0; i < threads; ++i) {
+    producers.emplace_back([&queue = queues.emplace_back(pool), &running] {
+      for (u64 n = 1; n <= events; ++n) queue.push(n, ~n);
+      --running;
+    });
+  }
+  u64 received = 0, wrong = 0;
+  std::array<u64, threads> last{};
+  for (bool more = true; more;) {
+    more = running > 0;
+    for (u64 i = 0; i < threads; ++i) {
+      queues[i].drain([&](std::span<const u64> words) {
+        for (std::size_t at = 0; at < words.size(); at += 2, ++received) {
+          if (words[at] <= std::exchange(last[i], words[at]) || words[at + 1] != ~words[at]) ++wrong;
+        }
+      });
+    }
+  }
+  EXPECT_EQ(wrong, 0U);
+  EXPECT_EQ(received + take_overflow_count(), threads * events);
+}
+
+TEST(event_queue, a_full_pool_still_has_room_to_close_scopes) {
+  block_pool pool(1, [] {});
+  event_queue queue(pool);
+  while (queue.push(u64{1}, u64{2})) {
+  }
+  EXPECT_TRUE(queue.push<true>(u64{1}, u64{2}, u64{3}));
+  EXPECT_FALSE(queue.push(u64{1}));
+  EXPECT_EQ(take_overflow_count(), 2U);
+}
+
+TEST(name_table, threads_that_race_get_the_same_ids) {
+  const auto table = std::make_unique<name_table>();
+  std::array<std::vector<u32>, 4> ids;
+  {
+    std::vector<std::jthread> threads;
+    threads.reserve(ids.size());
+    for (auto& mine : ids) {
+      threads.emplace_back([&] {
+        for (int i = 0; i < 5000; ++i) mine.push_back(table->intern(std::to_string(i)));
+      });
+    }
+  }
+  for (const auto& each : ids) EXPECT_EQ(each, ids[0]);
+  EXPECT_EQ((*table)[ids[0][4321]].text, "4321");
+}
+
+}  // namespace
+}  // namespace kernlight::record

@@ -1,0 +1,63 @@
+// Files for tests to read.
+#pragma once
+
+#include <gtest/gtest.h>
+#include <unistd.h>
+
+#include <filesystem>
+#include <fstream>
+
+#include "analysis/summary.hpp"
+#include "format/writer.hpp"
+
+namespace kernlight::test {
+
+// A test that runs in an empty folder of its own.
+class in_folder : public ::testing::Test {
+ protected:
+  void SetUp() override {
+    std::string name = ::testing::TempDir() + "kernlight-XXXXXX";
+    ASSERT_NE(mkdtemp(name.data()), nullptr);
+    folder_ = name;
+    std::filesystem::current_path(folder_);
+  }
+  void TearDown() override {
+    std::filesystem::current_path("/");
+    std::filesystem::remove_all(folder_);
+  }
+
+ private:
+  std::filesystem::path folder_;
+};
+
+inline std::filesystem::path save(std::string_view bytes) {
+  std::filesystem::remove("test.klt");
+  std::ofstream("test.klt", std::ios::binary) << bytes;
+  return "test.klt";
+}
+
+inline analysis::summary summarize_bytes(std::string_view bytes) { return analysis::summarize({save(bytes)}); }
+
+// A whole file of one chunk.
+std::string file_of(const auto&... records) {
+  format::writer writer;
+  (writer.add(records), ...);
+  writer.add(format::checkpoint{1, format::checkpoint::last});
+  return std::string(writer.seal());
+}
+
+inline format::kernel kernel_at(format::u64 start, format::u64 duration, format::u64 name = 0) {
+  format::kernel kernel;
+  kernel.start = start;
+  kernel.duration = duration;
+  kernel.name = name;
+  return kernel;
+}
+
+inline const analysis::scope_node& scope_at(const analysis::summary& summary, const std::vector<std::string>& path) {
+  std::size_t node = 0;
+  for (const std::string& step : path) node = summary.scopes[node].children.at(step);
+  return summary.scopes[node];
+}
+
+}  // namespace kernlight::test

@@ -1,0 +1,45 @@
+"""Recordings from a real GPU. A golden file is never made again: every later release must read it like this."""
+
+import sys
+from collections import Counter
+
+from support import ROOT, cli, report, trace
+
+FORMAT_1 = ROOT / "tests/data/format-1.klt"
+
+
+def test_format_1_reads_whole():
+    found = report(FORMAT_1)
+    (file,) = found["files"]
+    assert (found["complete"], file["format_version"], file["host"]) == (True, 1, "example")
+    assert file["counts"] == {"threads": 2, "scopes": 10, "launches": 44, "kernels": 43, "transfers": 1}
+    (device,) = file["devices"]
+    assert (device["name"], device["compute_capability"], device["multiprocessors"]) == ("NVIDIA H200", [9, 0], 132)
+    assert {path: (row["count"], row["kernels"], row["gpu_ns"]) for path, row in found.scopes.items()} == {
+        "outer": (1, 40, 1581618),
+        'outer/copy "ü"\n': (1, 0, 1467571),
+        "outer/train": (3, 36, 105727),
+        "outer/replay": (3, 3, 6271),
+        "outer/replay/captured": (0, 3, 6271),
+        "outer/validation": (0, 1, 2049),
+        "unfinished": (1, 1, 2688),
+        "captured": (1, 0, 0),
+    }
+    assert found.scopes["outer"]["metrics"] == {"items": 3, "flops": 2.5e9, "mode": "eager"}
+    assert found.scopes["unfinished"]["unfinished"] == 1
+    assert [(row["name"], row["bytes"]) for row in found["transfers"]] == [("copy device to pageable", 4 << 20)]
+    assert not any("sin_kernel" in name for name in found.kernels)  # it ran during the pause
+
+
+def test_the_export_of_format_1_agrees_with_its_report():
+    totals = Counter()
+    for event in trace(FORMAT_1):
+        if event["cat"] == "kernel":
+            totals[event["name"]] += round(event["dur"] * 1000)
+    assert totals == {name: row["total_ns"] for name, row in report(FORMAT_1).kernels.items()}
+
+
+def test_the_examples_of_the_demo_work():
+    assert report(ROOT / "examples/train.klt").scopes["step/backward"]["gpu_ns"] > 0
+    cli("run", "--", sys.executable, ROOT / "examples/host_scopes.py")
+    assert report().column("count") == {"step": 20, "step/compress": 20, "step/hash": 20}
