@@ -8,3 +8,8 @@ target_link_libraries(floor PRIVATE kernlight_cuda)
 
 add_executable(scope_cost scope_cost.cpp)
 target_link_libraries(scope_cost PRIVATE kernlight kernlight_record benchmark::benchmark)
+
+add_executable(hook_point_cost hook_point_cost.cpp)
+target_link_libraries(hook_point_cost PRIVATE kernlight_internal benchmark::benchmark)
+
+add_custom_target(benchmarks DEPENDS floor scope_cost hook_point_cost)

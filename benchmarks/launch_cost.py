@@ -1,8 +1,9 @@
-"""Times the workloads under each named tool, in shuffled rounds, and prints microseconds a unit as JSON.
+"""Times the workloads under each named tool, and prints microseconds a unit as JSON.
 
-python launch_cost.py LOOP_LIBRARY launches|step|both ROUNDS BATCHES TOOL...
+python launch_cost.py LOOP_LIBRARY launches|step|both SECONDS BATCHES TOOL...
 
-Only tools that let go of CUPTI can share a process. With one round, the tools run in the order given.
+The first round runs the tools in the order given. Shuffled rounds follow until the seconds have passed; only tools
+that let go of CUPTI can have those.
 """
 
 import json
@@ -13,7 +14,7 @@ from pathlib import Path
 
 import torch
 import workloads
-from tools import TOOLS, checked_info
+from tools import TOOLS, checked_info, wait_for_turn
 
 
 def lower_quintile(workload: workloads.Workload, batches: int) -> float:
@@ -29,27 +30,34 @@ def lower_quintile(workload: workloads.Workload, batches: int) -> float:
     return sorted(times)[batches // 5]
 
 
-def main(loop_library: str, which: str, rounds: int, batches: int, tools: list[str]) -> None:
+def measure(tool: str, work: dict[str, workloads.Workload], batches: int) -> dict[str, float]:
+    with TOOLS[tool]():
+        figures = {name: lower_quintile(each, batches) for name, each in work.items()}
+        stopping = time.perf_counter()
+    figures["stop s"] = time.perf_counter() - stopping
+    figures["bytes"] = sum(file.stat().st_size for file in Path().glob("out.*"))
+    if tool.startswith("kernlight"):
+        Path("out.klt").rename(f"done/{time.monotonic_ns()}.klt")
+    return figures
+
+
+def main(loop_library: str, which: str, seconds: float, batches: int, tools: list[str]) -> None:
     work = {} if which == "step" else workloads.launches(loop_library)
     work |= {} if which == "launches" else workloads.gpt2()
     for each in work.values():
-        lower_quintile(each, 10)
-    results: dict[str, list[dict[str, float]]] = {tool: [] for tool in tools}
-    shuffler = random.Random(0)
-    for _ in range(rounds):
-        for tool in shuffler.sample(tools, len(tools)) if rounds > 1 else tools:
-            with TOOLS[tool]():
-                figures = {name: lower_quintile(each, batches) for name, each in work.items()}
-                stopping = time.perf_counter()
-            figures["stop s"] = time.perf_counter() - stopping
-            if tool.startswith("kernlight"):
-                checked_info("out.klt")
-            figures["bytes"] = sum(file.stat().st_size for file in Path().glob("out.*"))
-            for file in Path().glob("out.*"):
-                file.unlink()
-            results[tool].append(figures)
-    print(json.dumps(results))
+        lower_quintile(each, 5)
+    Path("done").mkdir()
+    wait_for_turn()
+
+    deadline, shuffler = time.monotonic() + seconds, random.Random(0)
+    results = {tool: [measure(tool, work, batches)] for tool in tools}
+    while time.monotonic() < deadline:
+        for tool in shuffler.sample(tools, len(tools)):
+            results[tool].append(measure(tool, work, batches))
+    if any(tool.startswith("kernlight") for tool in tools):
+        checked_info("done")
+    print(json.dumps(results), flush=True)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], sys.argv[2], int(sys.argv[3]), int(sys.argv[4]), sys.argv[5:])
+    main(sys.argv[1], sys.argv[2], float(sys.argv[3]), int(sys.argv[4]), sys.argv[5:])

@@ -12,7 +12,7 @@ import sys
 import time
 from pathlib import Path
 
-from tools import PROGRAM, checked_info
+from tools import PROGRAM, checked_info, wait_for_turn
 
 import kernlight
 
@@ -37,6 +37,7 @@ def time_report() -> tuple[float, int]:
 def main(loop_library: str, launches: int) -> None:
     loop = ctypes.CDLL(loop_library).launch_loop
     loop(STEP)
+    wait_for_turn()
     before = peak = resident_bytes()
     with kernlight.start("out"):
         for _ in range(launches // STEP):
@@ -56,7 +57,7 @@ def main(loop_library: str, launches: int) -> None:
         "report, s": report_seconds,
         "report's memory, MB": report_bytes / 1e6,
     }
-    print(json.dumps(figures))
+    print(json.dumps(figures), flush=True)
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from tools import TOOLS, checked_info
+from tools import TOOLS, checked_info, wait_for_turn
 
 import kernlight
 
@@ -27,24 +27,29 @@ def lower_quintile(block: Callable[[str], Any], count: int) -> float:
     return sorted(cost(block, count) for _ in range(25))[5]
 
 
+def block_of(tool: str) -> Callable[[str], Any]:
+    if tool == "kernlight":
+        return kernlight.scope
+    import torch
+    import triton.profiler as proton
+
+    torch.zeros(1, device="cuda")
+    return proton.scope if tool.startswith("Proton") else torch.profiler.record_function
+
+
 def main(tool: str) -> None:
+    block = block_of(tool)
+    wait_for_turn()
     figures = {"nullcontext": lower_quintile(contextlib.nullcontext, 20_000)}
     if tool == "kernlight":
-        figures["kernlight, no session"] = lower_quintile(kernlight.scope, 20_000)
+        figures["kernlight, no session"] = lower_quintile(block, 20_000)
         with TOOLS[tool]():
-            figures["kernlight, mean of five million"] = cost(kernlight.scope, 5_000_000)
+            figures["kernlight, mean of five million"] = cost(block, 5_000_000)
         if checked_info("out.klt")["counts"]["scopes"] != 5_000_000:
             raise SystemExit("scopes were lost")
-        block: Callable[[str], Any] = kernlight.scope
-    else:
-        import torch
-        import triton.profiler as proton
-
-        torch.zeros(1, device="cuda")
-        block = proton.scope if tool.startswith("Proton") else torch.profiler.record_function
     with TOOLS[tool]():
         figures[tool] = lower_quintile(block, 20_000 if tool == "kernlight" else 2_000)
-    print(json.dumps(figures))
+    print(json.dumps(figures), flush=True)
 
 
 if __name__ == "__main__":

@@ -1,9 +1,10 @@
 """Measures kernlight beside its peers, and prints the tables of docs/performance.md.
 
-It needs a GPU, nvcc, PyTorch, Triton and transformers. Without a GPU, only `--parts scopes` runs.
+It needs a GPU, nvcc, PyTorch, Triton and transformers. Without a GPU, only `--parts scopes hooks` runs.
 """
 
 import argparse
+import contextlib
 import json
 import math
 import os
@@ -12,6 +13,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -19,17 +21,29 @@ HERE = Path(__file__).resolve().parent
 PEERS = ["Proton, totals", "Proton, timeline", "torch.profiler"]
 LOOPS = ["C++ loop", "torch.add", "Triton", "graph node"]
 STEP = "GPT-2 step"
+Rounds = list[dict[str, float]]
 
 
-def measure(*command: object) -> Any:
-    """Runs a program in a fresh folder, and returns the JSON that it prints last."""
-    with tempfile.TemporaryDirectory() as folder:
-        done = subprocess.run([str(word) for word in command], cwd=folder, check=True, stdout=subprocess.PIPE)
-    return json.loads(done.stdout.splitlines()[-1])
-
-
-def script(name: str, *arguments: object) -> Any:
-    return measure(sys.executable, HERE / name, *arguments)
+def in_turn(*commands: list[object]) -> Iterator[Any]:
+    """Starts each script in a fresh folder, lets them run one at a time, and yields the JSON that each prints."""
+    with contextlib.ExitStack() as stack:
+        workers = []
+        for name, *arguments in commands:
+            folder = stack.enter_context(tempfile.TemporaryDirectory())
+            words = [sys.executable, str(HERE / str(name)), *map(str, arguments)]
+            worker = subprocess.Popen(words, cwd=folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+            workers.append(stack.enter_context(worker))
+        for worker in workers:
+            if "ready\n" not in worker.stdout:
+                raise SystemExit(f"{worker.args} failed")
+        for worker in workers:
+            print(file=worker.stdin, flush=True)
+            result = next((line for line in worker.stdout if line.startswith("{")), None)
+            if result is None:
+                raise SystemExit(f"{worker.args} failed")
+            worker.kill()  # its clean-up would disturb the next
+            worker.wait()
+            yield json.loads(result)
 
 
 def table(heading: list[str], rows: list[list[str]]) -> None:
@@ -46,79 +60,98 @@ def median_and_interval(values: list[float], digits: int) -> str:
     return f"{text} ({ordered[skip]:+.{digits}f} to {ordered[-1 - skip]:+.{digits}f})"
 
 
-def paired_row(label: str, rounds: list[dict[str, float]], baselines: list[dict[str, float]]) -> list[str]:
-    pairs = list(zip(rounds, baselines, strict=True))
-    added = [median_and_interval([a[name] - b[name] for a, b in pairs], 2) for name in LOOPS]
-    return [label, *added, median_and_interval([100 * (a[STEP] / b[STEP] - 1) for a, b in pairs], 1)]
+def differences(name: str, rounds: Rounds, baselines: Rounds) -> str:
+    pairs = [(a[name], b[name]) for a, b in zip(rounds, baselines, strict=True)]
+    if name == STEP:
+        return median_and_interval([100 * (a / b - 1) for a, b in pairs], 1)
+    return median_and_interval([a - b for a, b in pairs], 2)
 
 
-def launches(loop_library: Path, rounds: int) -> None:
-    shared = ["floor", "kernlight"]
-    # The host's speed drifts within seconds, so rounds are short and many.
-    loops, steps = (
-        script("launch_cost.py", loop_library, which, rounds, 3, "plain", *shared) for which in ("launches", "step")
+def paired_table(results: dict[str, Rounds], names: list[str]) -> None:
+    plain = [statistics.median(each[name] for each in results["plain"]) for name in names]
+    rows = [["no profiler", *(f"{us / 1000:.1f} ms" if us > 1000 else f"{us:.2f}" for us in plain)]]
+    for tool in list(results)[1:]:
+        rows.append([tool, *(differences(name, results[tool], results["plain"]) for name in names)])
+    rows.append(["kernlight over the floor", *(differences(name, results["kernlight"], results["floor"]) for name in names)])
+    table([f"{len(results['plain'])} rounds", *(f"{name}, {'%' if name == STEP else 'µs'}" for name in names)], rows)
+
+
+def launches(loop_library: Path, seconds: float) -> None:
+    # The host's speed drifts within seconds, so paired rounds are short and many.
+    paired = ["plain", "floor", "kernlight"]
+    alone = ["kernlight", "kernlight, Triton hook", "kernlight, Python stacks", "Proton, Triton hook", *PEERS]
+    results = in_turn(
+        ["launch_cost.py", loop_library, "launches", seconds, 3, *paired, "kernlight, Triton hook"],
+        ["launch_cost.py", loop_library, "step", seconds, 5, *paired],
+        *(["launch_cost.py", loop_library, "both", 0, 20, "plain", tool] for tool in alone),
     )
-    ours = {tool: [a | b for a, b in zip(loops[tool], steps[tool], strict=True)] for tool in loops}
-    plain = {name: statistics.median(each[name] for each in ours["plain"]) for name in [*LOOPS, STEP]}
-    rows = [["no profiler", *(f"{plain[name]:.2f}" for name in LOOPS), f"{plain[STEP] / 1000:.1f} ms"]]
-    rows += [paired_row(tool, ours[tool], ours["plain"]) for tool in shared]
-    rows.append(paired_row("**kernlight over the floor**", ours["kernlight"], ours["floor"]))
-    ends = []
-    for tool in ["kernlight", "kernlight, Python stacks", *PEERS]:
-        alone = script("launch_cost.py", loop_library, "both", 1, 20, "plain", tool)
-        if tool != "kernlight":
-            rows.append(paired_row(tool, alone[tool], alone["plain"]))
-        ends.append([tool, f"{alone[tool][0]['stop s']:.3f}", f"{alone[tool][0]['bytes'] / 1e6:.2f}"])
-    table(["", *(f"{name}, µs" for name in LOOPS), f"{STEP}, %"], rows)
-    table(["", "stop, s", "file, MB"], ends)
+    paired_table(next(results), LOOPS)
+    paired_table(next(results), [STEP])
+    rows = []
+    for tool, result in zip(alone, results, strict=True):
+        added = [differences(name, result[tool], result["plain"]) for name in [*LOOPS, STEP]]
+        rows.append([tool, *added, f"{result[tool][0]['stop s']:.3f}", f"{result[tool][0]['bytes'] / 1e6:.2f}"])
+    table(["One process each", *(f"{name}, µs" for name in LOOPS), f"{STEP}, %", "stop, s", "file, MB"], rows)
 
 
-def scopes(binaries: Path, with_peers: bool) -> None:
-    figures: dict[str, float] = {}
-    for tool in ["kernlight", *(PEERS if with_peers else [])]:
-        figures = script("python_scope_cost.py", tool) | figures
-    table(["Python `with` block", "ns"], [[name, f"{ns:.0f}"] for name, ns in sorted(figures.items())])
-
+def cpp_table(program: Path, check_recording: bool) -> None:
     from tools import checked_info
 
     with tempfile.TemporaryDirectory() as folder:
-        command = [binaries / "scope_cost", "--benchmark_format=json", "--benchmark_enable_random_interleaving"]
+        command = [program, "--benchmark_format=json", "--benchmark_enable_random_interleaving"]
         runs = json.loads(subprocess.run(command, cwd=folder, check=True, capture_output=True).stdout)["benchmarks"]
-        checked_info(f"{folder}/scope_cost.klt")
+        if check_recording:
+            checked_info(folder)
     medians = {run["name"].split("/")[0]: run["real_time"] for run in runs if run.get("aggregate_name") == "median"}
     table(["C++", "ns"], [[name.replace("_", " "), f"{ns:.1f}"] for name, ns in sorted(medians.items())])
 
 
+def scopes(binaries: Path, with_peers: bool) -> None:
+    figures: dict[str, float] = {}
+    for result in in_turn(*(["python_scope_cost.py", tool] for tool in ["kernlight", *(PEERS if with_peers else [])])):
+        figures = result | figures
+    table(["Python `with` block", "ns"], [[name, f"{ns:.0f}"] for name, ns in sorted(figures.items())])
+    cpp_table(binaries / "scope_cost", check_recording=True)
+
+
+def hooks(binaries: Path) -> None:
+    (figures,) = in_turn(["hook_cost.py"])
+    rows = [[name, *("not installed" if ns is None else f"{ns:.0f}" for ns in pair)] for name, pair in figures.items()]
+    table(["Python, ns", "kernlight", "peer"], rows)
+    cpp_table(binaries / "hook_point_cost", check_recording=False)
+
+
 def long_runs(loop_library: Path) -> None:
-    short, long = (script("long_run.py", loop_library, count) for count in (1_000_000, 10_000_000))
-    table(
-        ["", "1 million launches", "10 million"], [[name, f"{short[name]:.3g}", f"{long[name]:.3g}"] for name in long]
-    )
+    short, long = in_turn(*(["long_run.py", loop_library, count] for count in (1_000_000, 10_000_000)))
+    table(["", "1 million launches", "10 million"], [[name, f"{short[name]:.3g}", f"{long[name]:.3g}"] for name in long])
 
 
 def main() -> None:
-    parts = ["launches", "scopes", "long"]
+    parts = ["launches", "scopes", "hooks", "long"]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("binaries", type=Path, help="the folder with libfloor.so and scope_cost")
+    parser.add_argument("binaries", type=Path, help="the folder with libfloor.so and the other built benchmarks")
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
-    parser.add_argument("--rounds", type=int, default=200, help="paired rounds of launches")
+    parser.add_argument("--seconds", type=float, default=120, help="for each of the two series of paired rounds")
     given = parser.parse_args()
     binaries = given.binaries.resolve()
     os.environ["KERNLIGHT_BENCHMARK_BINARIES"] = str(binaries)
 
     has_gpu = shutil.which("nvidia-smi") is not None
     if not has_gpu and {"launches", "long"} & set(given.parts):
-        parser.error("there is no GPU here. Use --parts scopes.")
+        parser.error("there is no GPU here. Use --parts scopes hooks.")
     with tempfile.TemporaryDirectory() as folder:
         loop_library = Path(folder) / "liblaunch_loop.so"
         if has_gpu:
             subprocess.run(["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"], check=True)
+        if {"launches", "long"} & set(given.parts):
             compile_loop = ["nvcc", "-shared", "-Xcompiler=-fPIC", "-arch=native", HERE / "launch_loop.cu"]
             subprocess.run([*compile_loop, "-o", loop_library], check=True)
         if "launches" in given.parts:
-            launches(loop_library, given.rounds)
+            launches(loop_library, given.seconds)
         if "scopes" in given.parts:
             scopes(binaries, has_gpu)
+        if "hooks" in given.parts:
+            hooks(binaries)
         if "long" in given.parts:
             long_runs(loop_library)
 

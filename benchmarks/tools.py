@@ -16,12 +16,17 @@ PROGRAM = Path(kernlight.__file__).parent / "bin" / "kernlight"
 
 
 def checked_info(path: str) -> dict[str, Any]:
-    """A figure counts only if the whole timeline was recorded."""
-    command = [PROGRAM, "info", path, "--format", "json"]
-    info = json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
+    """A figure counts only if the whole timeline was recorded. For a folder, this checks all and returns the first."""
+    info = json.loads(subprocess.run([PROGRAM, "info", path, "--format", "json"], check=True, capture_output=True).stdout)
     if not info["complete"]:
-        raise SystemExit(f"the benchmark's recording is incomplete: {info['files'][0]['warnings']}")
+        raise SystemExit(f"a benchmark's recording is incomplete: {[file['warnings'] for file in info['files']]}")
     return info["files"][0]
+
+
+def wait_for_turn() -> None:
+    """Processes import and warm up side by side, and are then measured one at a time."""
+    print("ready", flush=True)
+    input()
 
 
 @contextlib.contextmanager
@@ -62,6 +67,8 @@ TOOLS: dict[str, Callable[[], contextlib.AbstractContextManager[None]]] = {
     "floor": floor,
     "kernlight": with_kernlight,
     "kernlight, Python stacks": lambda: with_kernlight(context="python"),
+    "kernlight, Triton hook": lambda: with_kernlight(hook="triton"),
+    "Proton, Triton hook": lambda: with_proton(hook="triton"),
     "Proton, totals": with_proton,
     "Proton, timeline": lambda: with_proton(data="trace"),
     "torch.profiler": with_torch_profiler,

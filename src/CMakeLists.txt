@@ -14,8 +14,9 @@ endfunction()
 
 kernlight_folder(text)
 kernlight_folder(format kernlight_zstd)
+kernlight_folder(hooks)
 kernlight_folder(record kernlight_format kernlight_text)
-kernlight_folder(cuda kernlight_record kernlight_cuda_headers)
+kernlight_folder(cuda kernlight_record kernlight_hooks kernlight_cuda_headers)
 kernlight_folder(analysis kernlight_format)
 kernlight_folder(interop kernlight_analysis kernlight_text)
 
@@ -31,7 +32,7 @@ set_target_properties(kernlight PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${KERNLIGHT_
 
 file(GLOB command_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(kernlight_command ${command_sources})
-target_link_libraries(kernlight_command PRIVATE kernlight_interop kernlight_cuda kernlight_cli11)
+target_link_libraries(kernlight_command PRIVATE kernlight_interop kernlight_cuda kernlight_cli11 kernlight_simdjson)
 # Its work is in the other folders; this only shortens the build.
 target_compile_options(kernlight_command PRIVATE -O1)
 set_target_properties(kernlight_command PROPERTIES OUTPUT_NAME kernlight RUNTIME_OUTPUT_DIRECTORY ${KERNLIGHT_STAGE}/bin)

@@ -80,3 +80,30 @@ def trace(*paths):
 
 def messages(done):
     return [line for line in done.stderr.splitlines() if line.startswith("kernlight:")]
+
+
+def hatchet(path):
+    """The metrics of each node, by its path."""
+
+    def walk(node, above):
+        here = [*above, node["frame"]["name"]]
+        yield "/".join(here), node["metrics"]
+        for child in node["children"]:
+            yield from walk(child, here)
+
+    return dict(walk(strict_json(Path(path).read_text())[0], []))
+
+
+def example(page, language):
+    """The first code block of that language on a page of the docs."""
+    return (ROOT / "docs" / page).read_text().split(f"```{language}\n")[1].split("```")[0]
+
+
+def build_cpp(source, output, *flags):
+    """Against the installed package, with `nvcc` for a .cu file."""
+    import kernlight
+
+    package = Path(kernlight.__file__).parent
+    compiler = ["nvcc", "-arch=native"] if str(source).endswith(".cu") else ["c++"]
+    linking = [f"-L{package}/lib", "-lkernlight", "-Xlinker", f"-rpath={package}/lib"]
+    execute(*compiler, "-std=c++20", f"-I{ROOT}/include", *flags, source, "-o", output, *linking)

@@ -8,6 +8,10 @@
 
 namespace kernlight {
 
+namespace detail {
+struct session_access;
+}
+
 /// A handle on one recording. Copies name the same session, and dropping one does not end it.
 class KERNLIGHT_API session {
  public:
@@ -23,7 +27,7 @@ class KERNLIGHT_API session {
   [[nodiscard]] const std::string& path() const noexcept { return path_; }
 
  private:
-  friend session start(std::string_view name);
+  friend struct detail::session_access;
   session(std::uint64_t id, std::string path) : id_(id), path_(std::move(path)) {}
 
   std::uint64_t id_;

@@ -19,7 +19,26 @@ from kernlight._native import (
 )
 from kernlight._sessions import Session, activate, deactivate, finalize, start
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from kernlight import hooks, metrics, proton
+else:
+
+    def __getattr__(name: str) -> object:
+        """Submodules load on first use, because `kernlight run` imports this package into every Python process."""
+        if name not in ("hooks", "metrics", "proton"):
+            raise AttributeError(f"module 'kernlight' has no attribute {name!r}")
+        import importlib
+
+        return importlib.import_module(f"kernlight.{name}")
+
+
+del TYPE_CHECKING
+
 __all__ = [
+    "hooks",
+    "metrics",
+    "proton",
     "Session",
     "__version__",
     "activate",

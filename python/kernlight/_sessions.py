@@ -5,10 +5,14 @@ from __future__ import annotations
 import os
 
 from kernlight import _children, _native, _torch
+from kernlight._imports import when_imported
 
 TYPE_CHECKING = False  # `kernlight run` imports this into every Python process, and `typing` is slow to import
 if TYPE_CHECKING:
+    from types import ModuleType
     from typing import Literal
+
+    from kernlight.hooks import Hook
 
 _ALL_SESSIONS = 0
 _followed = False
@@ -61,15 +65,21 @@ class Session:
         return f"<kernlight.Session {self._id}: {self._path}>"
 
 
-def start(name: str | os.PathLike[str] = "kernlight", *, context: Literal["shadow", "python"] | None = None) -> Session:
+def start(name: str | os.PathLike[str] = "kernlight", *, context: Literal["shadow", "python"] | None = None, hook: Hook | Literal["triton"] | None = None) -> Session:
     """Starts recording to `name` + ".klt", or resumes the unfinalized session of that name.
 
-    Launches fall under scopes, or under Python stacks if `context` is "python". Raises OSError if the file cannot
-    be written. Sessions that are still open at exit are finalized.
+    Launches fall under scopes, or under Python stacks if `context` is "python". The session holds `hook`; "triton"
+    takes names, flops and bytes from each kernel's `launch_metadata`. Raises OSError if the file cannot be written.
+    Sessions that are still open at exit are finalized.
     """
     if context not in (None, "shadow", "python"):
         raise ValueError(f'context={context!r} is not known. Use "shadow" for scopes, or "python" for Python stacks.')
-    number, path = _native.start(os.fsencode(name), None if context is None else context == "python", as_child=False)
+    if hook is not None:
+        from kernlight.hooks._launch import checked_hook
+
+        hook = checked_hook(hook)
+    python_context = None if context is None else context == "python"
+    number, path = _native.start(os.fsencode(name), python_context, hook, as_child=False)
     follow_frameworks()
     return Session(number, os.fsdecode(path))
 
@@ -92,6 +102,7 @@ def finalize(session: Session | int | None = None) -> None:
 def id_of(session: Session | int | None) -> int:
     if session is None:
         return _ALL_SESSIONS
+    session = getattr(session, "_session", session)  # an id from kernlight.proton
     if isinstance(session, Session):
         return session.id
     if not isinstance(session, int) or isinstance(session, bool):
@@ -108,7 +119,25 @@ def follow_frameworks() -> None:
         _followed = True
         _children.follow()
         _torch.follow()
+        when_imported("gt4py.next", _follow_gt4py)
+
+
+def _follow_gt4py(_package: ModuleType) -> None:
+    from kernlight import _gt4py
+
+    _gt4py.follow()
+
+
+def announce(point: str, number: int, path: bytes) -> None:
+    """Called by the library, once `kernlight.hooks` has been imported."""
+    from kernlight.hooks import _sessions
+
+    _sessions.announce(point, Session(number, os.fsdecode(path)))
 
 
 if _native.sessions():
     follow_frameworks()
+if _native.has_triton_hooks():  # written in C++, and added before this import
+    from kernlight import _triton
+
+    _triton.set_joined(True)

@@ -15,6 +15,9 @@ inline detail::runtime* runtime = nullptr;
 
 void bind_sessions(nb::module_& module);
 void bind_scopes(nb::module_& module);
+void bind_samples(nb::module_& module);
+void bind_hook_points(nb::module_& module);
+void bind_hook_manager(nb::module_& module);
 
 // For `context="python"`. See record::python_stack_reader.
 record::u32 read_python_stack(record::u32 parent);

@@ -4,28 +4,30 @@
 
 #include <kernlight/error.hpp>
 
-#include "bindings.hpp"
+#include "python_hook.hpp"
 
 namespace kernlight::python {
 namespace {
 
 nb::bytes as_bytes(const std::string& text) { return nb::bytes(text.data(), text.size()); }
 
-nb::tuple start(const nb::bytes& name, std::optional<bool> python_context, bool as_child) {
+nb::tuple start(const nb::bytes& name, std::optional<bool> python_context, nb::handle hook_object, bool as_child) {
+  const std::shared_ptr<hook> held = hook_object.is_none() ? nullptr : hook_for(hook_object);
   const std::string path(name.c_str(), name.size());
   std::optional<format::context> context;
   if (python_context) context = *python_context ? format::context::python : format::context::shadow;
-  const detail::session_handle started = [&] {
+  const session started = [&] {
     const nb::gil_scoped_release released;
-    return runtime->start(path, context, as_child);
+    return runtime->start(path, context, held, as_child);
   }();
-  return nb::make_tuple(started.id, as_bytes(started.path));
+  raise_deferred_interrupt();
+  return nb::make_tuple(started.id(), as_bytes(started.path()));
 }
 
 nb::list sessions() {
   nb::list all;
   for (const detail::session_summary& each : runtime->sessions()) {
-    all.append(nb::make_tuple(as_bytes(each.main_path), each.context == format::context::python, each.active));
+    all.append(nb::make_tuple(each.id, as_bytes(each.main_path), each.context == format::context::python, each.active));
   }
   return all;
 }
@@ -57,9 +59,9 @@ void bind_sessions(nb::module_& module) {
   using namespace nb::literals;
   using without_gil = nb::call_guard<nb::gil_scoped_release>;
   nb::register_exception_translator(translate);
-  module.def("start", start, "name"_a, "python_context"_a.none(), "as_child"_a);
+  module.def("start", start, "name"_a, "python_context"_a.none(), "hook"_a.none(), "as_child"_a);
   module.def("sessions", sessions);
-  module.def("set_active", [](std::uint64_t session, bool active) { runtime->set_active(session, active); });
+  module.def("set_active", [](std::uint64_t session, bool active) { runtime->set_active(session, active); }, without_gil());
   module.def("finalize", [](std::uint64_t session) { runtime->finalize(session); }, without_gil());
   module.def("finalize_at_exit", [] { runtime->finalize_at_exit(); }, without_gil());
   module.def("call_lending_position", call_lending_position);

@@ -22,7 +22,8 @@ struct scope_node {
   std::string name;
   std::size_t parent = 0;
   std::map<std::string, std::size_t, std::less<>> children;
-  bool has_host_time = false;  // a scope has; a state or a Python frame has not
+  // A scope has a count and host time, and an operation a count. A state or a Python frame has neither.
+  bool is_scope = false, is_operation = false;
   u64 count = 0, unfinished = 0, host_ns = 0;
   u64 self_gpu_ns = 0, self_kernels = 0;
   metric_map metrics;

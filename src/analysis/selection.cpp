@@ -87,4 +87,14 @@ selected<std::size_t> select_scopes(const scope_tree& tree, const selection& cho
   return out;
 }
 
+std::vector<metric_row> select_metrics(const summary& from, const selection& choice) {
+  std::vector<metric_row> rows;
+  for (const auto& [source, origin] : from.sources) {
+    for (const auto& [name, values] : origin.metrics) {
+      if (choice.matches(source) || choice.matches(name)) rows.push_back({source, name, origin, values});
+    }
+  }
+  return rows;
+}
+
 }  // namespace kernlight::analysis

@@ -27,4 +27,14 @@ selected<const kernel_row*> select_kernels(const summary& from, const selection&
 // Scopes rank by GPU time, then by host time; `mean` and `max` both rank by the time of one occurrence.
 selected<std::size_t> select_scopes(const scope_tree& tree, const selection& choice, bool with_ancestors);
 
+struct metric_row {
+  const std::string& source;
+  const std::string& name;
+  const source_row& origin;
+  const sample_statistics& values;
+};
+
+// In the order of their names. One passes the filter if its own name or its source's does.
+std::vector<metric_row> select_metrics(const summary& from, const selection& choice);
+
 }  // namespace kernlight::analysis

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <bit>
 #include <set>
 #include <unordered_map>
 #include <unordered_set>
@@ -9,6 +10,7 @@
 
 #include "analysis/file_names.hpp"
 #include "analysis/gaps.hpp"
+#include "analysis/path_nodes.hpp"
 
 namespace kernlight::analysis {
 namespace {
@@ -31,7 +33,6 @@ class file_pass : public gaps {
   void operator()(const format::name& name) {
     names_.define(name);
     if (name.id >= uses_.size()) uses_.resize(name.id + 1);
-    uses_[name.id].node = 0;
     uses_[name.id].kernel = nullptr;
   }
   void operator()(const format::thread& thread) { threads_.insert(thread.id); }
@@ -44,6 +45,16 @@ class file_pass : public gaps {
 
   void operator()(const format::metric& metric) {
     add_metric(node(metric.path).metrics, names_[metric.name].text, value_of(metric, names_));
+  }
+  void operator()(const format::sample& sample) {
+    source_row& source = out_.sources[names_[sample.source].text];
+    source.metrics[names_[sample.name].text].add(std::bit_cast<double>(sample.value));
+    if (sample.metadata != 0 && source.metadata != names_[sample.metadata].text) source.metadata = names_[sample.metadata].text;
+  }
+  void operator()(const format::compilation& made) {
+    out_.compilations.push_back({names_[made.name].text, names_[made.hash].text, names_[made.language].text,
+                                 names_[made.backend].text, names_[made.variant].text, node_of_(made.path),
+                                 (made.flags & format::compilation::cache_hit) != 0});
   }
   void operator()(const format::open_scope& scope) { open_.emplace(scope.thread, scope.path, scope.start); }
   void operator()(const format::scope& scope) {
@@ -108,7 +119,6 @@ class file_pass : public gaps {
 
  private:
   struct name_use {
-    std::size_t node = 0;
     kernel_row* kernel = nullptr;
     std::int64_t unanswered = 0;
   };
@@ -120,17 +130,7 @@ class file_pass : public gaps {
 
   name_use& use(u64 id) { return id < uses_.size() ? uses_[id] : unknown_use_; }
 
-  std::size_t node_index(u64 id) {
-    if (id == 0) return 0;
-    if (use(id).node == 0) {
-      const file_names::entry& name = names_[id];
-      const std::size_t found = out_.scopes.child(node_index(name.parent), name.text);
-      if (name.role == format::name_role::scope) out_.scopes[found].has_host_time = true;
-      use(id).node = found;
-    }
-    return use(id).node;
-  }
-  scope_node& node(u64 id) { return out_.scopes[node_index(id)]; }
+  scope_node& node(u64 id) { return out_.scopes[node_of_(id)]; }
 
   kernel_row& kernel_named(u64 id) {
     kernel_row*& row = use(id).kernel;
@@ -148,7 +148,7 @@ class file_pass : public gaps {
   std::size_t add_work(const format::gpu_work& work) {
     checked_device(work.device);
     usage_.add(work);
-    const std::size_t at = node_index(work.path);
+    const std::size_t at = node_of_(work.path);
     out_.scopes[at].self_gpu_ns += work.duration;
     return at;
   }
@@ -168,6 +168,7 @@ class file_pass : public gaps {
   kernel_index& kernels_;
   file_row row_;
   file_names names_;
+  path_nodes node_of_{names_, out_.scopes};
   std::vector<name_use> uses_{1};
   name_use unknown_use_;
   std::unordered_set<u64> threads_;

@@ -5,6 +5,7 @@
 
 #include "analysis/distribution.hpp"
 #include "analysis/inputs.hpp"
+#include "analysis/samples.hpp"
 #include "analysis/scope_tree.hpp"
 #include "analysis/usage.hpp"
 
@@ -21,6 +22,17 @@ struct kernel_row {
 struct transfer_row {
   distribution durations;
   u64 bytes = 0;
+};
+
+struct source_row {
+  std::string metadata;  // JSON, if the file is honest
+  std::map<std::string, sample_statistics> metrics;
+};
+
+struct compilation_row {
+  std::string name, hash, language, backend, variant;
+  std::size_t scope = 0;
+  bool cache_hit = false;
 };
 
 struct device_row {
@@ -45,6 +57,8 @@ struct summary {
   std::deque<kernel_row> kernels;
   std::map<std::string, transfer_row> transfers;
   scope_tree scopes;
+  std::map<std::string, source_row> sources;
+  std::vector<compilation_row> compilations;
 
   [[nodiscard]] bool complete() const;
   [[nodiscard]] u64 dropped() const;

@@ -1,6 +1,7 @@
 #include "cli/commands.hpp"
 #include "cli/output.hpp"
 #include "interop/chrome.hpp"
+#include "interop/hatchet.hpp"
 #include "text/say.hpp"
 
 namespace kernlight::cli {
@@ -11,10 +12,10 @@ action define_export(CLI::App& command) {
     std::string to, output;
   };
   static const std::map<std::string, decltype(&interop::export_chrome)> exporters = {
-      {"chrome", interop::export_chrome}};
+      {"chrome", interop::export_chrome}, {"hatchet", interop::export_hatchet}};
   const auto given = std::make_shared<options>();
   add_input_files(command, given->files);
-  command.add_option("--to", given->to, "chrome: a timeline for ui.perfetto.dev or chrome://tracing")
+  command.add_option("--to", given->to, "chrome: a timeline for ui.perfetto.dev or chrome://tracing. hatchet: a tree for proton-viewer")
       ->required()
       ->check(CLI::IsMember(exporters));
   command.add_option("-o,--output", given->output, "The file to write, or - for standard output")->required();

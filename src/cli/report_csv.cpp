@@ -6,36 +6,65 @@ namespace kernlight::cli {
 namespace {
 
 using analysis::u64;
-using text::for_csv;
 
-std::string cell(std::optional<u64> number) { return number ? std::to_string(*number) : ""; }
+constexpr std::array columns = {"kind",  "name",    "count",  "total_ns", "min_ns", "max_ns", "p50_ns",
+                                "p99_ns", "bytes",  "host_ns", "gpu_ns",  "metrics", "source", "mean",
+                                "std",   "min",     "max",    "p50",      "p99",    "details"};
 
-void print_work(std::FILE* out, std::string_view kind, std::string_view name, u64 count,
-                const analysis::distribution& times, std::optional<u64> bytes) {
-  fmt::print(out, "{},{},{},{},{},{},{},{},{},,,\n", kind, for_csv(name), count, cell(times.total()), cell(times.min()),
-             cell(times.max()), cell(times.percentile(50)), cell(times.percentile(99)), cell(bytes));
-}
+// One table holds rows of all kinds, and each fills the columns that apply to it.
+class csv_row {
+ public:
+  csv_row(std::string_view kind, std::string_view name) { set("kind", kind).set("name", name); }
+
+  csv_row& set(std::string_view column, std::string_view words) { return put(column, text::for_csv(words)); }
+  csv_row& set(std::string_view column, u64 number) { return put(column, std::to_string(number)); }
+  template <class Number>
+  csv_row& set(std::string_view column, std::optional<Number> number) {
+    return put(column, number ? fmt::format("{}", *number) : "");
+  }
+  csv_row& set_times(const analysis::distribution& times) {
+    set("total_ns", times.total()).set("min_ns", times.min()).set("max_ns", times.max());
+    return set("p50_ns", times.percentile(50)).set("p99_ns", times.percentile(99));
+  }
+  void print(std::FILE* out) const { fmt::print(out, "{}\n", fmt::join(cells_, ",")); }
+
+ private:
+  csv_row& put(std::string_view column, std::string cell) {
+    cells_.at(static_cast<std::size_t>(std::find(columns.begin(), columns.end(), column) - columns.begin())) = std::move(cell);
+    return *this;
+  }
+
+  std::array<std::string, columns.size()> cells_;
+};
 
 }  // namespace
 
 void write_csv_report(std::FILE* out, const analysis::summary& summary, const analysis::selection& choice) {
-  fmt::print(out, "kind,name,count,total_ns,min_ns,max_ns,p50_ns,p99_ns,bytes,host_ns,gpu_ns,metrics\n");
+  fmt::print(out, "{}\n", fmt::join(columns, ","));
   for (const auto* row : select_kernels(summary, choice).rows) {
-    print_work(out, "kernel", row->name, row->count(), row->durations, std::nullopt);
+    csv_row("kernel", row->name).set("count", row->count()).set_times(row->durations).print(out);
   }
   for (const auto& [name, row] : summary.transfers) {
-    if (choice.matches(name)) print_work(out, "transfer", name, row.durations.count(), row.durations, row.bytes);
+    if (!choice.matches(name)) continue;
+    csv_row("transfer", name).set("count", row.durations.count()).set_times(row.durations).set("bytes", row.bytes).print(out);
   }
   for (const std::size_t at : select_scopes(summary.scopes, choice, false).rows) {
     const analysis::scope_node& node = summary.scopes[at];
-    fmt::print(out, "scope,{},{},,,,,,,{},{},{}\n", for_csv(fmt::format("{}", fmt::join(summary.scopes.path(at), "/"))),
-               node.count, node.has_host_time ? cell(node.host_ns) : "", node.gpu_ns,
-               for_csv(describe_metrics(node.metrics)));
+    csv_row row("scope", fmt::format("{}", fmt::join(summary.scopes.path(at), "/")));
+    if (node.is_scope) row.set("host_ns", node.host_ns);
+    row.set("count", node.count).set("gpu_ns", node.gpu_ns).set("metrics", describe_metrics(node.metrics)).print(out);
+  }
+  for (const auto& [source, name, origin, values] : select_metrics(summary, choice)) {
+    csv_row row("metric", name);
+    row.set("source", source).set("count", values.count()).set("mean", values.mean()).set("std", values.deviation());
+    row.set("min", values.min()).set("max", values.max()).set("p50", values.percentile(50));
+    row.set("p99", values.percentile(99)).set("details", origin.metadata).print(out);
+  }
+  for (const analysis::compilation_row& row : summary.compilations) {
+    if (choice.matches(row.name)) csv_row("compilation", row.name).set("source", row.backend).set("details", row.variant).print(out);
   }
   for (const analysis::file_row& file : summary.files) {
-    for (const std::string& warning : file.warnings) {
-      fmt::print(out, "warning,{},,,,,,,,,,\n", for_csv(file.path + ": " + warning));
-    }
+    for (const std::string& warning : file.warnings) csv_row("warning", file.path).set("details", warning).print(out);
   }
 }
 

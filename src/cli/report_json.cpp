@@ -1,3 +1,4 @@
+#include "cli/embedded_json.hpp"
 #include "cli/report.hpp"
 
 namespace kernlight::cli {
@@ -49,12 +50,36 @@ void write_scope(json_writer& json, const analysis::scope_tree& scopes, std::siz
   write_list(json, "path", scopes.path(at));
   json.member("count", node.count);
   json.member("unfinished", node.unfinished);
-  json.member("host_ns", node.has_host_time ? std::optional(node.host_ns) : std::nullopt);
+  json.member("host_ns", node.is_scope ? std::optional(node.host_ns) : std::nullopt);
   json.member("gpu_ns", node.gpu_ns);
   json.member("self_gpu_ns", node.self_gpu_ns);
   json.member("kernels", node.kernels);
   write_metrics(json, "metrics", node.metrics);
   write_metrics(json, "inclusive_metrics", node.inclusive_metrics);
+}
+
+void write_samples(json_writer& json, const analysis::metric_row& row) {
+  json.member("source", row.source);
+  json.member("name", row.name);
+  json.member("count", row.values.count());
+  json.member("not_finite", row.values.not_finite());
+  json.member("mean", row.values.mean());
+  json.member("std", row.values.deviation());
+  json.member("min", row.values.min());
+  json.member("max", row.values.max());
+  json.member("p50", row.values.percentile(50));
+  json.member("p99", row.values.percentile(99));
+  write_embedded_object(json, "metadata", row.origin.metadata);
+}
+
+void write_compilation(json_writer& json, const analysis::compilation_row& row, const analysis::scope_tree& scopes) {
+  json.member("name", row.name);
+  json.member("hash", row.hash);
+  json.member("cache_hit", row.cache_hit);
+  json.member("language", row.language);
+  json.member("backend", row.backend);
+  json.member("variant", row.variant);
+  write_list(json, "scope", scopes.path(row.scope));
 }
 
 void write_device(json_writer& json, u64 id, const analysis::device_row& device) {
@@ -145,7 +170,14 @@ void write_json_report(std::FILE* out, const analysis::summary& summary, const a
         json.object([&] { write_scope(json, summary.scopes, node); });
       }
     });
-    json.array("compilations", [] {});  // no record kind holds one yet
+    json.array("metrics", [&] {
+      for (const auto& row : select_metrics(summary, choice)) json.object([&] { write_samples(json, row); });
+    });
+    json.array("compilations", [&] {
+      for (const analysis::compilation_row& row : summary.compilations) {
+        if (choice.matches(row.name)) json.object([&] { write_compilation(json, row, summary.scopes); });
+      }
+    });
   });
 }
 

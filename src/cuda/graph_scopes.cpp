@@ -28,7 +28,7 @@ void graph_scopes::node_created(CUgraph graph, u64 node, record::position where)
   const record::position began = found == graphs_.end() ? record::position{} : found->second;
   store(node,
         {{names.common_ancestor(began.path, where.path), names.common_ancestor(began.python_path, where.python_path)},
-         where});
+         where, true});
 }
 
 void graph_scopes::node_cloned(u64 node, u64 original) {
@@ -58,7 +58,7 @@ captured_at graph_scopes::find_locked(u64 node) {
 
 void graph_scopes::store(u64 node, const captured_at& where) {
   older_.erase(node);
-  if (where.base.path == where.path.path && where.base.python_path == where.path.python_path) {
+  if (!where.known) {
     recent_.erase(node);
     return;
   }

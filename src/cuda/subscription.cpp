@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cuda/launch_parameters.hpp"
 #include "record/launches.hpp"
 #include "record/losses.hpp"
 
@@ -11,6 +12,8 @@ namespace {
 struct caller_state {
   CUcontext context = nullptr;
   unsigned contexts_version = 0;
+  record::position launched_from;
+  bool launching = false;
   bool made_graph_node = false;  // within the present call, which was therefore captured and did not run
 };
 constinit thread_local caller_state caller;
@@ -78,7 +81,7 @@ void subscription::dispatch(void* self, CUpti_CallbackDomain domain, CUpti_Callb
     try {
   auto& subscriber = *static_cast<subscription*>(self);
   if (domain == CUPTI_CB_DOMAIN_DRIVER_API && id < most_calls) [[likely]] {
-    subscriber.on_call(subscriber.calls_[id], *static_cast<const CUpti_CallbackData*>(data));
+    subscriber.on_call(id, *static_cast<const CUpti_CallbackData*>(data));
   } else if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
     subscriber.on_resource(id, *static_cast<const CUpti_ResourceData*>(data));
   }
@@ -86,28 +89,34 @@ void subscription::dispatch(void* self, CUpti_CallbackDomain domain, CUpti_Callb
   record::count_loss(record::loss::memory);
 }
 
-void subscription::on_call(call kind, const CUpti_CallbackData& data) {
+void subscription::on_call(CUpti_CallbackId id, const CUpti_CallbackData& data) {
+  const call kind = calls_[id];
+  const bool hooked = (kind == call::kernel || kind == call::graph) && hooks_.has_hooks();
   static_assert(static_cast<int>(call::graph) == static_cast<int>(format::operation::graph));
   const bool launches = kind <= call::graph;
   caller_state& state = caller;
   if (data.callbackSite == CUPTI_API_ENTER) {
     if (!launches) return;
+    if (hooked) [[unlikely]] hooks_.enter(describe_launch(id, data));
     state.made_graph_node = false;
     if (data.context != state.context || state.contexts_version != contexts_version_.load(std::memory_order_relaxed))
         [[unlikely]] {
       remember(data.context);
     }
     // On entry, because the GPU's record can be ready before the call returns.
-    record::record_launch(static_cast<format::operation>(kind), data.correlationId,
+    state.launching = true;
+    state.launched_from = record::record_launch(static_cast<format::operation>(kind), data.correlationId,
                           kind == call::kernel ? data.symbolName : nullptr);
     return;
   }
   const bool succeeded = *static_cast<const CUresult*>(data.functionReturnValue) == CUDA_SUCCESS;
   if (launches) [[likely]] {
-    if (succeeded && !state.made_graph_node) [[likely]]
-      return;
-    record::withdraw_launch(data.correlationId);
-    if (int none = 0; succeeded) captures_.compare_exchange_strong(none, 1);  // it may have begun before we did
+    state.launching = false;
+    if (!succeeded || state.made_graph_node) [[unlikely]] {
+      record::withdraw_launch(data.correlationId);
+      if (int none = 0; succeeded) captures_.compare_exchange_strong(none, 1);  // it may have begun before we did
+    }
+    if (hooked) [[unlikely]] hooks_.exit(nullptr);
   } else if (kind == call::begin_capture && succeeded) {
     ++captures_;
   } else if (kind == call::end_capture) {
@@ -140,7 +149,7 @@ void subscription::on_resource(CUpti_CallbackId id, const CUpti_ResourceData& da
     graphs_.graph_destroyed(graph->graph);
   } else if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED) {
     caller.made_graph_node = true;
-    graphs_.node_created(graph->graph, id_of(graph->node), here());
+    graphs_.node_created(graph->graph, id_of(graph->node), caller.launching ? caller.launched_from : here());
   } else if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED) {
     graphs_.node_cloned(id_of(graph->node), id_of(graph->originalNode));
   }

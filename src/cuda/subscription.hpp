@@ -7,16 +7,17 @@
 
 #include "cuda/graph_scopes.hpp"
 #include "cuda/libraries.hpp"
+#include "hooks/dispatcher.hpp"
 
 namespace kernlight::cuda {
 
-// CUPTI's callbacks, which run on the program's threads. They record launches and follow contexts and graphs.
+// CUPTI's callbacks, which run on the program's threads. They record launches, show them to hooks, and follow contexts and graphs.
 //
 // Only the driver's API is watched: the runtime's calls go through it, and so do Triton's.
 class subscription {
  public:
-  subscription(graph_scopes& graphs, std::function<void()> on_new_context)
-      : graphs_(graphs), on_new_context_(std::move(on_new_context)) {}
+  subscription(graph_scopes& graphs, hooks::dispatcher& launch_hooks, std::function<void()> on_new_context)
+      : graphs_(graphs), hooks_(launch_hooks), on_new_context_(std::move(on_new_context)) {}
 
   // Throws `unavailable`.
   void begin();
@@ -36,11 +37,12 @@ class subscription {
 
   static call classify(std::string_view name);
   static void dispatch(void* self, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) noexcept;
-  void on_call(call kind, const CUpti_CallbackData& data);
+  void on_call(CUpti_CallbackId id, const CUpti_CallbackData& data);
   void on_resource(CUpti_CallbackId id, const CUpti_ResourceData& data);
   void remember(CUcontext context);
 
   graph_scopes& graphs_;
+  hooks::dispatcher& hooks_;
   std::function<void()> on_new_context_;
   CUpti_SubscriberHandle handle_ = nullptr;
   std::array<call, most_calls> calls_{};

@@ -41,10 +41,10 @@ std::string host_only(std::string_view cause) { return fmt::format("{} Only host
 
 }  // namespace
 
-tracer::tracer(record::recorder& recorder)
-    : recorder_(recorder),
+tracer::tracer(record::recorder& recorder, hooks::dispatcher& launch_hooks, void (*at_exit)())
+    : recorder_(recorder), at_exit_(at_exit),
       timer_("kernlight-cupti", flush_interval, [this] { tick(); }),
-      subscription_(graphs_, [this] { timer_.wake(); }) {
+      subscription_(graphs_, launch_hooks, [this] { timer_.wake(); }) {
   the_tracer = this;
 }
 
@@ -108,7 +108,7 @@ void tracer::begin() {
   timer_.start();
   begin_activity();
   // Handlers run newest first, so this one runs before those with which CUDA and CUPTI shut down.
-  static const int registered = std::atexit([] { the_tracer.load()->recorder_.finalize_at_exit(); });
+  static const int registered = std::atexit(at_exit_);
   static_cast<void>(registered);
 }
 

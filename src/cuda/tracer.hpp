@@ -17,7 +17,8 @@ namespace kernlight::cuda {
 // `detach` leads back to idle from each. There is one tracer in a process, because CUPTI's callbacks are global.
 class tracer final : public record::gpu_source {
  public:
-  explicit tracer(record::recorder& recorder);
+  // `at_exit` must finalize the sessions. It is run before CUDA shuts down.
+  tracer(record::recorder& recorder, hooks::dispatcher& launch_hooks, void (*at_exit)());
 
   void attach(const record::session_plan& plan) override;
   void settle(std::chrono::milliseconds patience) override;
@@ -48,6 +49,7 @@ class tracer final : public record::gpu_source {
   static void on_buffer_filled(CUcontext, std::uint32_t, std::uint8_t* buffer, std::size_t, std::size_t used) noexcept;
 
   record::recorder& recorder_;
+  void (*at_exit_)();
   activity_buffers buffers_;
   graph_scopes graphs_;
   record::periodic_thread timer_;

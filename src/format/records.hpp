@@ -37,7 +37,7 @@ struct process {
   }
 };
 
-enum class name_role : std::uint8_t { text = 0, scope = 1, state = 2, python = 3 };
+enum class name_role : std::uint8_t { text = 0, scope = 1, state = 2, python = 3, operation = 4 };
 
 // A string, or the last step of a path. Id 0 is the empty string and the root of all paths.
 struct name {
@@ -128,10 +128,12 @@ struct kernel : gpu_work {
   u64 launch_name = 0;  // `name` of its own launch record; 0 if it has none
   u64 grid_x = 0, grid_y = 0, grid_z = 0, block_x = 0, block_y = 0, block_z = 0;
   u64 registers = 0, static_shared_bytes = 0, dynamic_shared_bytes = 0, local_bytes = 0;
+  // If the graph's capture was recorded: the path of the replay, and that of the capture plus one.
+  u64 replayed_at = 0, captured_at = 0;
   static void columns(auto& r, auto&& f) {
     f(delta{r.launch}, r.path, delta{r.start}, r.duration, r.device, r.stream, r.graph, r.name, r.launch_name, r.grid_x,
       r.grid_y, r.grid_z, r.block_x, r.block_y, r.block_z, r.registers, r.static_shared_bytes, r.dynamic_shared_bytes,
-      r.local_bytes);
+      r.local_bytes, r.replayed_at, r.captured_at);
   }
 };
 
@@ -186,8 +188,24 @@ struct checkpoint {
   static void columns(auto& r, auto&& f) { f(r.time, r.flags); }
 };
 
+// One measurement of `kernlight.metrics` or of an integration.
+struct sample {
+  static constexpr u64 kind = 15;
+  u64 time = 0, source = 0, name = 0;
+  u64 metadata = 0;  // a name whose text is a JSON object: what was known of the source at the time
+  u64 value = 0;     // a double's bits
+  static void columns(auto& r, auto&& f) { f(delta{r.time}, r.source, r.name, r.metadata, r.value); }
+};
+
+struct compilation {
+  static constexpr u64 kind = 16;
+  static constexpr u64 cache_hit = 1;  // flag
+  u64 time = 0, path = 0, name = 0, hash = 0, language = 0, backend = 0, variant = 0, flags = 0;
+  static void columns(auto& r, auto&& f) { f(delta{r.time}, r.path, r.name, r.hash, r.language, r.backend, r.variant, r.flags); }
+};
+
 // In the order of their tables within a chunk: what a record refers to comes before it.
-using all_records = std::tuple<process, name, thread, device, metric, open_scope, scope, launch, kernel, transfer,
+using all_records = std::tuple<process, name, thread, device, compilation, sample, metric, open_scope, scope, launch, kernel, transfer,
                                pause, loss, note, checkpoint>;
 
 }  // namespace kernlight::format

@@ -1,5 +1,6 @@
 #include "interop/chrome.hpp"
 
+#include <bit>
 #include <set>
 #include <unordered_map>
 
@@ -43,6 +44,20 @@ class chrome_pass : public analysis::gaps {
   void operator()(const format::metric& metric) {
     analysis::add_metric(metrics_[{metric.path, metric.scope_start}], names_[metric.name].text,
                          value_of(metric, names_));
+  }
+  void operator()(const format::sample& sample) {
+    event("C", "metric", names_[sample.source].text, 0, sample.time, [&] {
+      json_.object("args", [&] { json_.member(names_[sample.name].text, std::bit_cast<double>(sample.value)); });
+    });
+  }
+  void operator()(const format::compilation& made) {
+    event("i", "compilation", names_[made.name].text, 0, made.time, [&] {
+      json_.member("s", "p");
+      json_.object("args", [&] {
+        json_.member("backend", names_[made.backend].text);
+        json_.member("variant", names_[made.variant].text);
+      });
+    });
   }
   void operator()(const format::open_scope& scope) { open_.emplace(scope.thread, scope.path, scope.start); }
   void operator()(const format::scope& scope) {

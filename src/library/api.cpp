@@ -48,9 +48,9 @@ void exit_scope(std::string_view name, metric_list metrics) { exit_by_hand(lane:
 void enter_state(std::string_view name) noexcept { shared_runtime.enter(lane::state, record::by_hand, name, {}, 0); }
 void exit_state() { exit_by_hand(lane::state, {}, {}); }
 
-session start(std::string_view name) {
-  detail::session_handle started = shared_runtime.start(name, std::nullopt, false);
-  return {started.id, std::move(started.path)};
+session start(std::string_view name) { return start(name, nullptr); }
+session start(std::string_view name, std::shared_ptr<hook> held) {
+  return shared_runtime.start(name, std::nullopt, std::move(held), false);
 }
 
 void session::activate() const { shared_runtime.set_active(id_, true); }
@@ -60,6 +60,22 @@ void session::finalize() const { shared_runtime.finalize(id_); }
 void activate() { shared_runtime.set_active(detail::all_sessions, true); }
 void deactivate() { shared_runtime.set_active(detail::all_sessions, false); }
 void finalize() { shared_runtime.finalize(detail::all_sessions); }
+
+event_hook<session>& session_start() { return shared_runtime.session_start; }
+event_hook<session>& session_stop() { return shared_runtime.session_stop; }
+
+void hook_manager::add(const std::shared_ptr<hook>& held, which_session session) {
+  if (!held) throw std::invalid_argument("the hook is null. Make one with std::make_shared.");
+  shared_runtime.add_hook(held, session);
+}
+void hook_manager::activate(which_session session) { shared_runtime.hook_manager().set_active(session, true); }
+void hook_manager::deactivate(which_session session) { shared_runtime.hook_manager().set_active(session, false); }
+void hook_manager::remove(which_session session) { shared_runtime.hook_manager().remove(session); }
+std::vector<std::shared_ptr<hook>> hook_manager::active_hooks() { return shared_runtime.hook_manager().active_hooks(); }
+hooks::manager::holdings hook_manager::session_hooks() { return shared_runtime.hook_manager().session_hooks(); }
+void hook_manager::init_handle(const kernel_handle& kernel) { shared_runtime.hook_manager().init_handle(kernel); }
+void hook_manager::enter(const launch_metadata& launch) { shared_runtime.hook_manager().enter(launch); }
+void hook_manager::exit() { shared_runtime.hook_manager().exit(nullptr); }
 
 }  // namespace kernlight
 

@@ -6,6 +6,7 @@
 #include "cuda/injection.hpp"
 #include "cuda/nvtx.hpp"
 #include "cuda/tracer.hpp"
+#include "record/annotations.hpp"
 #include "record/names.hpp"
 #include "record/scopes.hpp"
 #include "text/say.hpp"
@@ -13,20 +14,36 @@
 namespace kernlight::detail {
 namespace {
 
+void finalize_local();
+
 class local_runtime final : public runtime {
  public:
   local_runtime() : runtime(record::current_audience) { make_recorder(); }
 
-  session_handle start(std::string_view name, std::optional<format::context> context, bool as_child) override {
+  session start(std::string_view name, std::optional<format::context> context, std::shared_ptr<hook> held, bool as_child) override {
     const record::session_plan plan{as_child ? std::filesystem::path(name) : record::recording_path(name),
                                     context.value_or(format::context::shadow),
                                     as_child ? record::origin::child : record::origin::started};
     const record::session_info started = recorder_->start(plan, context.has_value());
-    return {started.id, started.path};
+    hooks_.set_active(started.id, true);
+    if (held) hooks_.add(std::move(held), started.id, false);
+    if (!started.resumed) announce(session_start, started);
+    return session_access::make(started.id, started.path);
   }
-  void set_active(std::uint64_t session, bool active) override { recorder_->set_active(session, active); }
-  void finalize(std::uint64_t session) override { recorder_->finalize(session); }
-  void finalize_at_exit() noexcept override { recorder_->finalize_at_exit(); }
+  // Hooks are told while the session records, so that they may add to it.
+  void set_active(std::uint64_t session, bool active) override {
+    if (!active) for_open_sessions(session, [&](std::uint64_t id) { hooks_.set_active(id, false); });
+    recorder_->set_active(session, active);
+    if (active) for_open_sessions(session, [&](std::uint64_t id) { hooks_.set_active(id, true); });
+  }
+  void finalize(std::uint64_t session) override {
+    for_open_sessions(session, [&](std::uint64_t id) { hooks_.remove(id); });
+    for (const auto& ended : recorder_->finalize(session)) announce(session_stop, ended);
+  }
+  void finalize_at_exit() noexcept override {
+    for_open_sessions(all_sessions, [&](std::uint64_t id) { hooks_.remove(id); });
+    for (const auto& ended : recorder_->finalize_at_exit()) announce(session_stop, ended);
+  }
   std::vector<session_summary> sessions() override {
     std::vector<session_summary> all;
     for (const auto& each : recorder_->sessions()) {
@@ -50,6 +67,28 @@ class local_runtime final : public runtime {
     record::check_exit(which, innermost, name);
   }
 
+  record::u32 scope_depth() noexcept override {
+    return record::names[record::innermost(record::this_thread(), lane::scope)].depth;
+  }
+
+  void begin_operation(std::string_view kernel, std::string_view name, metrics values) noexcept override {
+    record::begin_operation(kernel, name, values);
+  }
+  void end_operation() noexcept override { record::end_operation(); }
+  void add_sample(std::string_view source, std::string_view name, double value, std::string_view metadata) noexcept override {
+    record::add_sample(source, name, value, metadata);
+  }
+  void add_compilation(const record::compilation_facts& facts) noexcept override { record::add_compilation(facts); }
+
+  void add_hook(const std::shared_ptr<hook>& held, hooks::manager::which_session session) override {
+    std::map<std::uint64_t, bool> paused;
+    for (const auto& [id, others] : hooks_.session_hooks()) paused[id] = false;
+    for (const auto& each : recorder_->sessions()) paused[each.id] = !each.active;
+    if (session) return hooks_.add(held, *session, paused[*session]);
+    for (const auto& [id, is_paused] : paused) hooks_.add(held, id, is_paused);
+  }
+  hooks::manager& hook_manager() noexcept override { return hooks_; }
+
   void set_task_frame_reader(record::task_frame_reader reader) noexcept override { record::read_task_frame = reader; }
   void set_python_stack_reader(record::python_stack_reader reader) noexcept override {
     record::read_python_stack = reader;
@@ -70,12 +109,14 @@ class local_runtime final : public runtime {
   record::recorder& recorder() { return *recorder_; }
 
   void before_fork() {
+    hooks_.before_fork();
     recorder_->table_mutex().lock();
     record::names.mutex().lock();
   }
-  void after_fork() {
+  void after_fork(bool in_child) {
     record::names.mutex().unlock();
     recorder_->table_mutex().unlock();
+    hooks_.after_fork(in_child);
   }
   // The parent's recorder is abandoned as it is: its threads are gone, and may have held its locks.
   void become_child() {
@@ -87,19 +128,36 @@ class local_runtime final : public runtime {
   }
 
  private:
+  void for_open_sessions(std::uint64_t session, const std::function<void(std::uint64_t)>& act) {
+    for (const auto& each : recorder_->sessions()) {
+      if (session == all_sessions || each.id == session) act(each.id);
+    }
+  }
+
+  static void announce(const event_hook<session>& point, const record::session_info& info) {
+    try {
+      point(session_access::make(info.id, info.path));
+    } catch (const std::exception& error) {
+      text::say(std::string("a callback for a session's start or stop threw: ") + error.what() + ". The session is not affected.");
+    }
+  }
+
   void make_recorder() {
     recorder_ = new record::recorder([this](record::recorder& owner) {
-      auto made = std::make_unique<cuda::tracer>(owner);
+      auto made = std::make_unique<cuda::tracer>(owner, hooks_.cuda(), finalize_local);
       tracer_ = made.get();
       return made;
     });
   }
 
+  hooks::manager hooks_{text::say};
   record::recorder* recorder_ = nullptr;
   cuda::tracer* tracer_ = nullptr;
 };
 
 local_runtime* local = nullptr;
+
+void finalize_local() { local->finalize_at_exit(); }
 
 void without_throwing(auto&& step) noexcept {
   try {
@@ -113,11 +171,11 @@ void without_throwing(auto&& step) noexcept {
 
 runtime& make_runtime() {
   local = new local_runtime;
-  std::atexit([] { local->finalize_at_exit(); });
-  std::at_quick_exit([] { local->finalize_at_exit(); });
-  pthread_atfork([] { local->before_fork(); }, [] { local->after_fork(); },
+  std::atexit(finalize_local);
+  std::at_quick_exit(finalize_local);
+  pthread_atfork([] { local->before_fork(); }, [] { local->after_fork(false); },
                  [] {
-                   local->after_fork();
+                   local->after_fork(true);
                    without_throwing([] { local->become_child(); });
                  });
   // Each library reads this at its first NVTX call, which may come before any session.

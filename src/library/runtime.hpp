@@ -5,12 +5,13 @@
 #pragma once
 
 #include <atomic>
-#include <kernlight/export.hpp>
+#include <kernlight/session.hpp>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "format/records.hpp"
+#include "hooks/manager.hpp"
 #include "record/frame.hpp"
 
 namespace kernlight::detail {
@@ -20,9 +21,8 @@ using record::lane;
 using record::metrics;
 using record::owner_id;
 
-struct session_handle {
-  std::uint64_t id = 0;
-  std::string path;
+struct session_access {
+  static session make(std::uint64_t id, std::string path) { return {id, std::move(path)}; }
 };
 
 struct session_summary {
@@ -34,14 +34,14 @@ struct session_summary {
 
 inline constexpr std::uint64_t all_sessions = 0;
 
-// The members are described where they are implemented: record/recorder.hpp, scopes.hpp, position.hpp and
+// The members are described where they are implemented: record/recorder.hpp, scopes.hpp, annotations.hpp, position.hpp and
 // cuda/tracer.hpp.
 class runtime {
  public:
   [[nodiscard]] bool recording() const { return audience_.load(std::memory_order_relaxed) != 0; }
 
   // `as_child` is for a process that multiprocessing has spawned from one with that session.
-  virtual session_handle start(std::string_view name, std::optional<format::context> context, bool as_child) = 0;
+  virtual session start(std::string_view name, std::optional<format::context> context, std::shared_ptr<hook> held, bool as_child) = 0;
   virtual void set_active(std::uint64_t session, bool active) = 0;
   virtual void finalize(std::uint64_t session) = 0;
   virtual void finalize_at_exit() noexcept = 0;
@@ -57,6 +57,18 @@ class runtime {
                      record::u32 detail) noexcept = 0;
   virtual void close(const frame& opened, metrics values) noexcept = 0;
   virtual void check_exit(lane which, const frame* innermost, std::string_view name) = 0;
+
+  virtual record::u32 scope_depth() noexcept = 0;
+
+  virtual void begin_operation(std::string_view kernel, std::string_view name, metrics values) noexcept = 0;
+  virtual void end_operation() noexcept = 0;
+  virtual void add_sample(std::string_view source, std::string_view name, double value, std::string_view metadata) noexcept = 0;
+  virtual void add_compilation(const record::compilation_facts& facts) noexcept = 0;
+
+  // Unlike the manager's own `add`, it knows which sessions are paused, and takes no id to mean all.
+  virtual void add_hook(const std::shared_ptr<hook>& held, hooks::manager::which_session session) = 0;
+  virtual hooks::manager& hook_manager() noexcept = 0;
+  event_hook<session> session_start, session_stop;
 
   virtual void set_task_frame_reader(record::task_frame_reader reader) noexcept = 0;
   virtual void set_python_stack_reader(record::python_stack_reader reader) noexcept = 0;

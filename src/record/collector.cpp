@@ -35,7 +35,7 @@ void collector::define_audience(audience_id id, const std::vector<session_id>& m
 
 void collector::set_active(session_id session, bool active, u64 time) { sinks_.at(session)->set_active(active, time); }
 
-void collector::close(session_id session, u64 end) {
+std::filesystem::path collector::close(session_id session, u64 end) {
   const std::shared_ptr<sink> file = sinks_.at(session);
   for (const auto& [key, scope] : open_) {
     const auto& listeners = sinks_of(scope.audience);
@@ -52,6 +52,7 @@ void collector::close(session_id session, u64 end) {
   std::erase_if(open_, [&](const auto& each) { return !audiences_.contains(each.second.audience); });
   cached_audience_ = 0;
   cached_sinks_.clear();
+  return file->path();
 }
 
 void collector::note(const std::string& text, u64 flags) {
@@ -118,8 +119,20 @@ void collector::drain_threads() {
         at += 4;
         break;
       case event::withdraw:
-        on_withdraw(thread, at[1], static_cast<u32>(at[2]));
+        on_withdraw(thread, at[1], low(at[2]));
         at += 3;
+        break;
+      case event::operation:
+        on_operation(thread, header, at + 1);
+        at += 3;
+        break;
+      case event::sample:
+        on_sample(header, at + 1);
+        at += 5;
+        break;
+      case event::compilation:
+        on_compilation(header, at + 1);
+        at += 6;
         break;
     }
   }
@@ -172,27 +185,51 @@ void collector::write_scope(sink& file, const open_scope& scope, u64 end, u64 fl
   file.add(format::scope{scope.thread, scope.path, scope.start, duration, flags}, scope.path);
 }
 
-[[gnu::noinline]] void collector::on_metric(event_header header, u64 start_ticks, u64 name, u64 value) {
+[[gnu::noinline]] void collector::on_metric(event_header header, u64 start_ticks, u64 name_and_path, u64 value) {
+  const u64 name = low(name_and_path);
   u64 start = 0;
   if (!nest_.empty() && nest_.back().start_ticks == start_ticks) {
     start = nest_.back().start;
+  } else if (names[header.path].role == name_role::operation) {
+    start = clock_.to_ns(start_ticks);
   } else {
     const auto found = find_open(header, start_ticks);
     start = found != open_.end() ? found->second.start : clock_.to_ns(start_ticks);
   }
   const auto type = static_cast<format::value_type>(header.detail);
   for (sink* file : sinks_of(header.audience)) {
-    file->add(format::metric{header.path, start, name, type, value}, header.path, name,
-              type == format::value_type::text ? value : 0);
+    const u32 path = file->path_of({header.path, high(name_and_path)});
+    file->add(format::metric{path, start, name, type, value}, path, name, type == format::value_type::text ? value : 0);
+  }
+}
+
+[[gnu::noinline]] void collector::on_operation(const thread_state& thread, event_header header, const u64* words) {
+  const u64 time = clock_.to_ns(words[0]);
+  for (sink* file : sinks_of(header.audience)) {
+    const u32 path = file->path_of({header.path, low(words[1])});
+    file->add(format::scope{thread.id, path, time, 0, 0}, path);
+  }
+}
+
+[[gnu::noinline]] void collector::on_sample(event_header header, const u64* words) {
+  const format::sample sample{clock_.to_ns(words[0]), low(words[1]), high(words[1]), words[2], words[3]};
+  for (sink* file : sinks_of(header.audience)) file->add(sample, sample.source, sample.name, sample.metadata);
+}
+
+[[gnu::noinline]] void collector::on_compilation(event_header header, const u64* words) {
+  format::compilation made{clock_.to_ns(words[0]), 0, low(words[2]), high(words[2]), low(words[3]), high(words[3]), words[4], header.detail};
+  for (sink* file : sinks_of(header.audience)) {
+    made.path = file->path_of({header.path, low(words[1])});
+    file->add(made, made.path, made.name, made.hash, made.language, made.backend, made.variant);
   }
 }
 
 void collector::on_launch(const thread_state& thread, event_header header, const u64* words) {
   const indexed_launch launch{.id = ++last_launch_,
-                              .correlation = static_cast<u32>(words[1]),
-                              .name = static_cast<u32>(words[1] >> 32),
+                              .correlation = low(words[1]),
+                              .name = high(words[1]),
                               .audience = header.audience,
-                              .where = {header.path, static_cast<u32>(words[2])},
+                              .where = {header.path, low(words[2])},
                               .operation = static_cast<format::operation>(header.detail)};
   launches_.add(launch);
   write_launch(thread, launch, words[0], 0);
@@ -238,7 +275,12 @@ void collector::add_work(Work& work, u32 correlation, const captured_at& node) {
   }
   for (sink* file : sinks_of(launch->audience)) {
     work.path = names.graft(file->path_of(launch->where), file->path_of(node.base), file->path_of(node.path));
-    file->add(work, work.path, name, launch_name);
+    const u32 replay = node.known ? file->path_of(launch->where) : 0, capture = file->path_of(node.path);
+    if constexpr (is_kernel) {
+      work.replayed_at = replay;
+      work.captured_at = node.known ? capture + 1 : 0;
+    }
+    file->add(work, work.path, name, launch_name, replay, capture);
   }
 }
 

@@ -15,6 +15,7 @@ using session_id = u64;
 // Where a graph's node was captured: `path`, while the capture itself began at `base`.
 struct captured_at {
   position base, path;
+  bool known = false;
 };
 
 // Turns the events of all threads, and the GPU's records, into the records of each session's file.
@@ -29,8 +30,8 @@ class collector {
   void open(session_id session, std::shared_ptr<sink> file);
   void define_audience(audience_id id, const std::vector<session_id>& members);
   void set_active(session_id session, bool active, u64 time);
-  // Ends the session's open scopes and completes its file.
-  void close(session_id session, u64 end);
+  // Ends the session's open scopes and completes its file, whose path it returns.
+  std::filesystem::path close(session_id session, u64 end);
 
   void note(const std::string& text, u64 flags);
   void describe(format::device device, const std::string& name);
@@ -70,7 +71,10 @@ class collector {
   void consume(const thread_state& thread, std::span<const u64> words);
   void on_enter(const thread_state& thread, event_header header, u64 start_ticks);
   bool on_exit(const event_header& header, u64 start_ticks, u64 end_ticks);
-  void on_metric(event_header header, u64 start_ticks, u64 name, u64 value);
+  void on_metric(event_header header, u64 start_ticks, u64 name_and_path, u64 value);
+  void on_operation(const thread_state& thread, event_header header, const u64* words);
+  void on_sample(event_header header, const u64* words);
+  void on_compilation(event_header header, const u64* words);
   void on_launch(const thread_state& thread, event_header header, const u64* words);
   void on_withdraw(const thread_state& thread, u64 ticks, u32 correlation);
   void write_launch(const thread_state& thread, const indexed_launch& launch, u64 ticks, u64 flags);

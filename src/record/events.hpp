@@ -12,14 +12,21 @@ using audience_id = u32;
 enum class event : std::uint8_t {
   enter,     // start
   exit,      // start, end
-  metric,    // its scope's start, name, value; `detail` is the value's type
+  metric,    // its scope's start, name | Python path << 32, value; `detail` is the value's type
   launch,    // time, correlation | name << 32, Python path; `detail` is the operation
   withdraw,  // time, correlation
+  operation,    // time, Python path
+  sample,       // time, source | name << 32, metadata, value
+  compilation,  // time, Python path, name | hash << 32, language | back end << 32, variant; `detail` is its flags
 };
 
 // The `detail` of an enter.
 inline constexpr u32 cpu_timed = 1;
 inline constexpr u32 floating = 2;
+
+constexpr u64 both(u32 low_half, u32 high_half) { return low_half | u64{high_half} << 32; }
+constexpr u32 low(u64 word) { return static_cast<u32>(word); }
+constexpr u32 high(u64 word) { return static_cast<u32>(word >> 32); }
 
 struct event_header {
   event type;
@@ -28,8 +35,7 @@ struct event_header {
 
   [[nodiscard]] u64 pack() const { return static_cast<u64>(type) | detail << 8 | path << 12 | u64{audience} << 32; }
   static event_header unpack(u64 word) {
-    const auto low = static_cast<u32>(word);
-    return {static_cast<event>(low & 0xff), (low >> 8) & 0xf, low >> 12, static_cast<u32>(word >> 32)};
+    return {static_cast<event>(word & 0xff), (low(word) >> 8) & 0xf, low(word) >> 12, high(word)};
   }
 };
 static_assert(format::max_names <= 1U << 20, "a path must fit the header's 20 bits");

@@ -7,13 +7,20 @@
 namespace kernlight::record {
 
 // Call it also when no session is active: the GPU's record is then known to belong to none.
-inline void record_launch(format::operation operation, u32 correlation, const char* kernel_name) {
+inline position record_launch(format::operation operation, u32 correlation, const char* kernel_name) {
   thread_state& thread = this_thread();
   const audience_id audience = current_audience.load(std::memory_order_acquire);
-  const position here = audience != 0 ? position_of(thread) : position{};
   const u64 name = audience != 0 && kernel_name != nullptr ? names.intern(kernel_name) : 0;
+  position here;
+  if (name != 0 && name == thread.operation_kernel) {
+    here = thread.operation;
+    thread.operation_kernel = 0;
+  } else if (audience != 0) {
+    here = position_of(thread);
+  }
   const event_header header{event::launch, static_cast<u32>(operation), here.path, audience};
   thread.queue.push(header.pack(), now_ticks(), correlation | name << 32, u64{here.python_path});
+  return here;
 }
 
 // The launch failed, or was only captured into a graph.

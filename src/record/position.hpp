@@ -13,11 +13,6 @@ inline std::atomic<bool> wants_python_stacks = false;
 inline std::atomic<task_frame_reader> read_task_frame = nullptr;
 inline std::atomic<python_stack_reader> read_python_stack = nullptr;
 
-// The paths that a launch gets in each kind of session. Both end with the innermost state.
-struct position {
-  u32 path = 0, python_path = 0;
-};
-
 u32 innermost_from_all_sources(thread_state& thread, lane which);
 
 // The path of the innermost scope, or the text of the innermost state.

@@ -36,7 +36,7 @@ recorder::recorder(const gpu_factory& make_gpu, u32 pool_blocks)
 
 session_info recorder::start(const session_plan& plan, bool context_was_chosen) {
   const std::lock_guard control(control_);
-  for (const session_info& known : sessions()) {
+  for (session_info& known : sessions()) {
     if (known.plan.main_path != plan.main_path) continue;
     if (context_was_chosen && plan.context != known.plan.context) {
       throw std::invalid_argument(fmt::format(
@@ -44,6 +44,7 @@ session_info recorder::start(const session_plan& plan, bool context_was_chosen) 
           plan.main_path.string(), name_of(known.plan.context)));
     }
     set_active(known.id, true);
+    known.resumed = true;
     return known;
   }
   session_info added = add_session(plan, last_session_ + 1, true);
@@ -136,21 +137,23 @@ void recorder::note(std::string text, u64 flags) {
   post([text = std::move(text), flags](collector& to) { to.note(text, flags); });
 }
 
-void recorder::finalize(session_id session) {
+std::vector<session_info> recorder::finalize(session_id session) {
   const std::lock_guard control(control_);
-  end_sessions(session, patience_in_finalize, false);
+  std::vector<session_info> ended = end_sessions(session, patience_in_finalize, false);
   if (sessions().empty()) {
     writer_due_ = false;
     writer_.stop();
     release_fatal_signals();
   }
+  return ended;
 }
 
-void recorder::finalize_at_exit() noexcept try {
+std::vector<session_info> recorder::finalize_at_exit() noexcept try {
   const std::unique_lock control(control_, std::chrono::system_clock::now() + patience_at_exit);
-  if (control) end_sessions(all_sessions, patience_at_exit, true);
+  return control ? end_sessions(all_sessions, patience_at_exit, true) : std::vector<session_info>();
 } catch (const std::exception& error) {
   text::say(fmt::format("cannot complete the recording: {}. What was flushed stays readable.", error.what()));
+  return {};
 }
 
 void recorder::finalize_from_signal() noexcept {
@@ -161,16 +164,17 @@ void recorder::finalize_from_signal() noexcept {
   while (!last_words_written_ && now_ns() < deadline) std::this_thread::sleep_for(1ms);
 }
 
-void recorder::end_sessions(session_id which, std::chrono::milliseconds patience, bool process_ends) {
-  std::vector<session_id> ending;
+std::vector<session_info> recorder::end_sessions(session_id which, std::chrono::milliseconds patience, bool process_ends) {
+  std::vector<session_info> ending;
   bool none_left = false;
   {
     const std::lock_guard lock(table_mutex_);
     for (const auto& [id, each] : sessions_) {
-      if (which == all_sessions || id == which) ending.push_back(id);
+      if (which == all_sessions || id == which) ending.push_back(each);
     }
-    if (ending.empty()) return;
-    for (const session_id id : ending) {
+    if (ending.empty()) return ending;
+    for (const session_info& ended : ending) {
+      const session_id id = ended.id;
       sessions_.erase(id);
       std::erase_if(audiences_, [&](const auto& each) { return std::count(each.first.begin(), each.first.end(), id); });
     }
@@ -182,9 +186,10 @@ void recorder::end_sessions(session_id which, std::chrono::milliseconds patience
   {
     const std::lock_guard lock(collecting_);
     collect_locked();
-    for (const session_id id : ending) collector_.close(id, end);
+    for (session_info& ended : ending) ended.path = collector_.close(ended.id, end);
   }
   if (none_left) gpu_->detach(process_ends);
+  return ending;
 }
 
 void recorder::collect() {

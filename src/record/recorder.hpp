@@ -15,6 +15,7 @@ struct session_info {
   session_plan plan;
   std::filesystem::path path;
   bool active = true;
+  bool resumed = false;  // by the `start` that returned this
 };
 
 // The sessions of a process, and the thread that writes them.
@@ -31,8 +32,9 @@ class recorder {
   // Resumes the session with that path, if there is one. It is then an error if the context was chosen and differs.
   session_info start(const session_plan& plan, bool context_was_chosen = false);
   void set_active(session_id session, bool active);
-  void finalize(session_id session);
-  void finalize_at_exit() noexcept;
+  // Both return the sessions that they ended.
+  std::vector<session_info> finalize(session_id session);
+  std::vector<session_info> finalize_at_exit() noexcept;
   // For a signal handler: has the writer thread finalize, and waits a bounded time for that.
   void finalize_from_signal() noexcept;
 
@@ -52,7 +54,7 @@ class recorder {
  private:
   session_info add_session(const session_plan& plan, session_id id, bool active);
   void publish_audience();
-  void end_sessions(session_id which, std::chrono::milliseconds patience, bool process_ends);
+  std::vector<session_info> end_sessions(session_id which, std::chrono::milliseconds patience, bool process_ends);
   void collect_locked();
   void on_block_taken() noexcept;
   void work() noexcept;

@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 
-#include <bit>
 #include <cstring>
 
+#include "record/annotations.hpp"
 #include "record/losses.hpp"
 #include "record/names.hpp"
 #include "record/position.hpp"
@@ -12,22 +12,8 @@
 namespace kernlight::record {
 namespace {
 
-[[gnu::noinline]] void write_metrics(thread_state& thread, const frame& scope, metrics values) {
-  for (const metric& each : values) {
-    auto type = format::value_type::integer;
-    u64 bits = 0;
-    if (const auto* integer = std::get_if<std::int64_t>(&each.value)) {
-      bits = static_cast<u64>(*integer);
-    } else if (const auto* real = std::get_if<double>(&each.value)) {
-      type = format::value_type::real;
-      bits = std::bit_cast<u64>(*real);
-    } else if (const auto* text = std::get_if<std::string_view>(&each.value)) {
-      type = format::value_type::text;
-      bits = names.intern(*text);
-    }
-    const event_header header{event::metric, static_cast<u32>(type), scope.name, scope.audience};
-    thread.queue.push(header.pack(), scope.start, u64{names.intern(each.name)}, bits);
-  }
+void write_metrics(thread_state& thread, const frame& scope, metrics values) {
+  push_metrics(thread, scope.audience, {scope.name, scope.name}, scope.start, values);
 }
 
 // A call to memcmp costs more than a short name's comparison.

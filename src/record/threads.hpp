@@ -23,6 +23,10 @@ struct thread_state : std::enable_shared_from_this<thread_state> {
   std::array<std::vector<frame>, 2> lanes;
   std::array<const name_table::entry*, 256> recent_scopes{};
 
+  // The next launch of this kernel belongs to that operation.
+  u32 operation_kernel = 0;
+  position operation;
+
   u64 id;
   std::string name;
   bool borrows_position = false;  // it runs PyTorch's backward pass for other threads

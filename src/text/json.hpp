@@ -42,6 +42,14 @@ class json_writer {
     std::visit([&](const auto& held) { value(held); }, one_of);
   }
 
+  // A value, object or array must follow.
+  json_writer& key(std::string_view name) {
+    value(name);
+    buffer_ += ": ";
+    after_key_ = true;
+    return *this;
+  }
+
   // Nanoseconds, written as microseconds with all three decimals.
   void microseconds(std::string_view name, std::uint64_t ns) {
     key(name).raw(fmt::format("{}.{:03}", ns / 1000, ns % 1000));
@@ -50,13 +58,6 @@ class json_writer {
  private:
   static constexpr int levels_with_lines = 2;
   static constexpr std::size_t buffer_bytes = 1U << 16;
-
-  json_writer& key(std::string_view name) {
-    value(name);
-    buffer_ += ": ";
-    after_key_ = true;
-    return *this;
-  }
 
   void raw(std::string_view token) {
     separate();

@@ -12,6 +12,6 @@ foreach(header IN LISTS headers)
   list(APPEND alone ${PROJECT_BINARY_DIR}/${name}.cpp)
 endforeach()
 
+link_libraries(kernlight::kernlight)
+add_compile_options(-Wall -Wextra -Wpedantic -Werror)
 add_executable(scopes ../../examples/scopes.cpp ${alone})
-target_link_libraries(scopes PRIVATE kernlight::kernlight)
-target_compile_options(scopes PRIVATE -Wall -Wextra -Wpedantic -Werror)

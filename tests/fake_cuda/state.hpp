@@ -1,11 +1,7 @@
 #pragma once
 
 #pragma GCC visibility push(default)
-#include <cuda.h>
-#include <cupti_activity.h>
-#include <cupti_callbacks.h>
-#include <cupti_driver_cbid.h>
-#include <cupti_version.h>
+#include <cupti.h>
 #pragma GCC visibility pop
 
 #include <atomic>

@@ -5,6 +5,8 @@ import shutil
 import sys
 from pathlib import Path
 
+import pytest
+
 import kernlight
 from support import ROOT, cli, execute, report
 
@@ -12,6 +14,7 @@ PACKAGE = Path(kernlight.__file__).parent
 LIBRARY = PACKAGE / "lib/libkernlight.so"
 
 
+@pytest.mark.skipif(not (PACKAGE / "lib/cmake").exists(), reason="needs the installed package, which ./dev test uses")
 def test_a_cpp_program_finds_the_package_wherever_it_was_moved():
     shutil.copytree(PACKAGE, "moved/kernlight")
     if (bundled := PACKAGE.parent / "kernlight.libs").exists():

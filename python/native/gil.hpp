@@ -1,0 +1,22 @@
+// For C++ code that calls Python from any thread, at any time.
+#pragma once
+
+#include <atomic>
+
+#include "bindings.hpp"
+
+namespace kernlight::python {
+
+// False once the interpreter has shut down.
+inline std::atomic<bool> interpreter_is_alive = true;
+
+void with_gil(auto&& body) {
+  if (!interpreter_is_alive.load(std::memory_order_relaxed)) return;
+  struct held {
+    PyGILState_STATE before = PyGILState_Ensure();
+    ~held() { PyGILState_Release(before); }
+  } const gil;
+  body();
+}
+
+}  // namespace kernlight::python

@@ -1,0 +1,165 @@
+#include "python_hook.hpp"
+
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/string.h>
+
+#include <unordered_map>
+
+#include "arguments.hpp"
+
+namespace kernlight::python {
+namespace {
+
+// Under the GIL.
+auto& adapters = *new std::unordered_map<PyObject*, std::weak_ptr<hook>>;
+
+// Prints the traceback, and throws the one line that the manager reports.
+[[noreturn]] void fail_with(nb::handle object, nb::python_error& error) {
+  const nb::object describe = nb::module_::import_("kernlight.hooks._launch").attr("show_failure");
+  throw std::runtime_error(nb::cast<std::string>(describe(object, error.value())));
+}
+
+class adapter : public hook {
+ public:
+  explicit adapter(nb::handle object) : hook(nb::cast<int>(object.attr("priority"))), object_(object.inc_ref().ptr()) {}
+  ~adapter() override {
+    with_gil([&] {
+      if (const auto found = adapters.find(object_); found != adapters.end() && found->second.expired()) adapters.erase(found);
+      Py_DECREF(object_);
+    });
+  }
+
+ protected:
+  [[nodiscard]] nb::handle object() const { return object_; }
+
+  void run(auto&& body) {
+    with_gil([&] {
+      try {
+        body();
+      } catch (nb::python_error& error) {
+        if (!error.matches(PyExc_KeyboardInterrupt)) fail_with(object_, error);
+        Py_XSETREF(deferred_interrupt, error.value().inc_ref().ptr());
+      }
+    });
+  }
+
+ private:
+  PyObject* object_;
+};
+
+class python_hook final : public adapter {
+ public:
+  using adapter::adapter;
+
+  void init_handle(const kernel_handle& kernel) override {
+    run([&] {
+      const nb::object method = object().attr("init_handle");
+      if (loading_arguments != nullptr) {
+        method(*nb::handle(loading_arguments));
+      } else {
+        method(kernel.module, kernel.function, kernel.name, kernel.metadata_group, kernel.hash);
+      }
+    });
+  }
+  void enter(const launch_metadata& launch) override { tell(enter_name, launch); }
+  void exit(const launch_metadata& launch) override { tell(exit_name, launch); }
+  void activate() override {
+    run([&] { object().attr("activate")(); });
+  }
+  void deactivate() override {
+    run([&] { object().attr("deactivate")(); });
+  }
+
+  static inline PyObject *enter_name = nullptr, *exit_name = nullptr;
+
+ private:
+  void tell(PyObject* method, const launch_metadata& launch) {
+    run([&] {
+      nb::object of_cpp_launch;
+      if (launch.python == nullptr) [[unlikely]] {
+        of_cpp_launch = nb::module_::import_("kernlight.hooks._launch").attr("PlainMetadata")(std::string(launch.name), launch.function, launch.stream);
+      }
+      std::array<PyObject*, 3> arguments = {nullptr, object().ptr(), of_cpp_launch ? of_cpp_launch.ptr() : static_cast<PyObject*>(launch.python)};
+      PyObject* result = PyObject_VectorcallMethod(method, &arguments[1], 2 | PY_VECTORCALL_ARGUMENTS_OFFSET, nullptr);
+      if (result == nullptr) throw nb::python_error();
+      Py_DECREF(result);
+    });
+  }
+};
+
+// `hook="triton"`: names each launch, and gives it flops and bytes, from the kernel's `launch_metadata`.
+class triton_hook final : public adapter {
+ public:
+  using adapter::adapter;
+
+  void enter(const launch_metadata& launch) override {
+    if (launch.python == nullptr || launch.python == Py_None) return;
+    run([&] {
+      const nb::object facts = evaluate(static_cast<PyObject*>(launch.python));
+      nb::dict metrics;
+      for (std::size_t i = 0; i < metric_names.size(); ++i) {
+        if (PyObject* value = PyDict_GetItem(facts.ptr(), metric_names[i])) metrics[nb::handle(metric_names[i])] = nb::handle(value);
+      }
+      PyObject* name = PyDict_GetItem(facts.ptr(), name_key);
+      try {
+        const metric_values values(metrics.size() == 0 ? nullptr : metrics.ptr());
+        runtime->begin_operation(launch.name, name == nullptr ? launch.name : utf8(name, "the launch's name").view(), values.view());
+      } catch (const nb::builtin_exception& error) {
+        throw std::runtime_error(std::string("in launch_metadata, ") + error.what());
+      }
+    });
+  }
+  void exit(const launch_metadata& /*launch*/) override { runtime->end_operation(); }
+
+  static inline std::array<PyObject*, 6> metric_names{};
+  static inline PyObject *name_key = nullptr, *data_name = nullptr, *extras_name = nullptr;
+
+ private:
+  // Most kernels have no `launch_metadata`, and then there is nothing to call. One that has may launch kernels of its
+  // own, which go under the state that Proton's viewer hides.
+  nb::object evaluate(nb::handle metadata) {
+    const nb::object extras = nb::getattr(metadata, extras_name, nb::none());
+    if (PyList_CheckExact(extras.ptr()) && PyList_GET_SIZE(extras.ptr()) == 0) {
+      if (nb::object data = nb::getattr(metadata, data_name); PyDict_Check(data.ptr())) return data;
+    }
+    const auto owner = reinterpret_cast<record::owner_id>(this);
+    runtime->enter(lane::state, owner, "__proton_launch_metadata", {}, 0);
+    const nb::object facts = nb::steal(PyObject_CallMethod(metadata.ptr(), "get", nullptr));
+    runtime->exit(lane::state, owner, {});
+    if (!facts) throw nb::python_error();
+    return PyDict_Check(facts.ptr()) ? facts : nb::handle(reinterpret_cast<PyObject*>(&PyDict_Type))(facts);
+  }
+};
+
+void intern_names() {
+  if (python_hook::enter_name != nullptr) return;
+  const auto intern = PyUnicode_InternFromString;
+  python_hook::enter_name = intern("enter");
+  python_hook::exit_name = intern("exit");
+  triton_hook::name_key = intern("name");
+  triton_hook::data_name = intern("data");
+  triton_hook::extras_name = intern("extras");
+  triton_hook::metric_names = {intern("flops"), intern("flops8"), intern("flops16"), intern("flops32"), intern("flops64"), intern("bytes")};
+}
+
+}  // namespace
+
+std::shared_ptr<hook> hook_for(nb::handle object) {
+  intern_names();
+  if (std::shared_ptr<hook> known = adapters[object.ptr()].lock()) return known;
+  const bool is_triton_hook = object.is(nb::module_::import_("kernlight.hooks._launch").attr("TRITON_HOOK"));
+  const std::shared_ptr<hook> made = is_triton_hook ? std::shared_ptr<hook>(std::make_shared<triton_hook>(object)) : std::make_shared<python_hook>(object);
+  // The calls above may have let another thread get there first.
+  std::weak_ptr<hook>& slot = adapters[object.ptr()];
+  if (slot.expired()) slot = made;
+  return slot.lock();
+}
+
+nb::handle object_of(const hook& held) {
+  for (const auto& [object, known] : adapters) {
+    if (known.lock().get() == &held) return object;
+  }
+  return {};
+}
+
+}  // namespace kernlight::python

@@ -1,0 +1,184 @@
+// A node holds only its own values. Kernels are leaves with mangled names, and copies are left out.
+#include "interop/hatchet.hpp"
+
+#include "analysis/gaps.hpp"
+#include "analysis/path_nodes.hpp"
+#include "text/json.hpp"
+
+namespace kernlight::interop {
+namespace {
+
+using analysis::scope_node;
+using format::u64;
+
+// The viewer hides this node and all below it.
+constexpr std::string_view metadata_state = "__proton_launch_metadata";
+
+struct hatchet_tree {
+  analysis::scope_tree nodes;
+  std::map<std::size_t, u64> device_of_node;
+  std::map<u64, format::device> devices;
+  std::vector<u64> first_reached;  // for each node: when the program came to it
+
+  void reach(std::size_t node, u64 time) {
+    first_reached.resize(nodes.size(), ~u64{0});
+    for (; node != 0 && time < first_reached[node]; node = nodes[node].parent) first_reached[node] = time;
+  }
+};
+
+class hatchet_pass : public analysis::gaps {
+ public:
+  explicit hatchet_pass(hatchet_tree& tree) : tree_(tree), node_of_(names_, tree.nodes) {}
+
+  using gaps::operator();
+
+  void operator()(const format::process& process) { shows_scopes_ = process.context == format::context::shadow; }
+  void operator()(const format::name& name) { names_.define(name); }
+  void operator()(const format::device& device) {
+    if (device.id < format::max_devices) (tree_.devices[device.id] = device).name = {};
+  }
+  void operator()(const format::metric& metric) {
+    analysis::add_metric(tree_.nodes[node_of_(metric.path)].metrics, names_[metric.name].text, value_of(metric, names_));
+  }
+  void operator()(const format::open_scope& scope) { show(scope.path, scope.start); }
+  void operator()(const format::scope& scope) { show(scope.path, scope.start); }
+  void operator()(const format::launch& launch) { first_launches_.try_emplace({launch.path, launch.name}, launch.time); }
+  void operator()(const format::kernel& kernel) {
+    const auto [entry, is_new] = leaves_.try_emplace({kernel.path, kernel.replayed_at, kernel.captured_at, kernel.name});
+    if (is_new) {
+      entry->second = leaf_for(kernel);
+      tree_.reach(entry->second, first_launches_.try_emplace({kernel.path, kernel.launch_name}, kernel.start).first->second);
+    }
+    scope_node& leaf = tree_.nodes[entry->second];
+    ++leaf.self_kernels;
+    leaf.self_gpu_ns += kernel.duration;
+    tree_.device_of_node[entry->second] = kernel.device;
+  }
+
+ private:
+  // Among Python stacks, a scope appears only if it has metrics.
+  void show(u64 path, u64 time) {
+    if (shows_scopes_) tree_.reach(node_of_(path), time);
+  }
+
+  std::size_t leaf_for(const format::kernel& kernel) {
+    const std::size_t parent = kernel.captured_at == 0
+                                   ? node_of_(kernel.path)
+                                   : node_of_.from(tree_.nodes.child(node_of_(kernel.replayed_at), "<captured_at>"), kernel.captured_at - 1);
+    if (tree_.nodes[parent].is_operation) return parent;  // its name takes the kernel's place
+    return tree_.nodes.child(parent, names_[kernel.name].text);
+  }
+
+  hatchet_tree& tree_;
+  analysis::file_names names_;
+  analysis::path_nodes node_of_;
+  std::map<std::array<u64, 4>, std::size_t> leaves_;
+  std::map<std::pair<u64, u64>, u64> first_launches_;
+  bool shows_scopes_ = true;
+};
+
+std::string_view without_suffix(std::string_view name) {
+  if (!name.ends_with("(exc)") && !name.ends_with("(pty)")) return name;
+  name.remove_suffix(5);
+  return name.substr(0, name.find_last_not_of(' ') + 1);
+}
+
+bool viewer_shows(const analysis::scope_tree& nodes, std::size_t at) {
+  const scope_node& node = nodes[at];
+  if (node.name == metadata_state) return false;
+  if (node.children.empty()) return node.self_kernels > 0 || !node.metrics.empty();
+  return std::any_of(node.children.begin(), node.children.end(), [&](const auto& child) { return viewer_shows(nodes, child.second); });
+}
+
+class hatchet_writer {
+ public:
+  // The viewer drops leaves without values, and fails if nothing is left. Such a tree gets zeros.
+  hatchet_writer(const hatchet_tree& tree, std::FILE* out) : tree_(tree), json_(out), needs_zeros_(!viewer_shows(tree.nodes, 0)) {}
+
+  void write() {
+    json_.array([&] {
+      write_node(0);
+      json_.object([&] {
+        if (!tree_.devices.empty()) json_.object("CUDA", [&] { write_devices(); });
+      });
+    });
+  }
+
+ private:
+  void write_node(std::size_t at) {
+    const scope_node& node = tree_.nodes[at];
+    std::vector<std::size_t> children;
+    for (const auto& [name, child] : node.children) children.push_back(child);
+    std::sort(children.begin(), children.end(), [&](std::size_t a, std::size_t b) {
+      return std::pair(tree_.first_reached[a], a) < std::pair(tree_.first_reached[b], b);
+    });
+    json_.object([&] {
+      json_.object("frame", [&] {
+        json_.member("name", at == 0 ? "ROOT" : node.name);
+        json_.member("type", "function");
+      });
+      json_.object("metrics", [&] {
+        for (const auto& [name, value] : metrics_of(at)) json_.member(name, value);
+      });
+      json_.array("children", [&] {
+        for (const std::size_t child : children) write_node(child);
+      });
+    });
+  }
+
+  [[nodiscard]] analysis::metric_map metrics_of(std::size_t at) const {
+    const scope_node& node = tree_.nodes[at];
+    analysis::metric_map metrics;
+    if (at == 0) {
+      // A zero on the root tells the viewer to sum that metric into parents.
+      for (const auto& [name, value] : node.inclusive_metrics) metrics[name] = std::int64_t{0};
+    }
+    for (const auto& [name, value] : node.metrics) metrics[std::string(without_suffix(name))] = value;
+    if (at == 0 || node.self_kernels > 0 || (needs_zeros_ && node.children.empty())) {
+      metrics["count"] = static_cast<std::int64_t>(node.self_kernels);
+      metrics["time (ns)"] = static_cast<std::int64_t>(node.self_gpu_ns);
+    }
+    if (node.self_kernels > 0) {
+      metrics["device_id"] = std::to_string(tree_.device_of_node.at(at));
+      metrics["device_type"] = "CUDA";
+    }
+    return metrics;
+  }
+
+  void write_devices() {
+    for (const auto& each : tree_.devices) {
+      const format::device& device = each.second;
+      json_.object(std::to_string(device.id), [&] {
+        json_.member("arch", fmt::format("{}{}", device.major, device.minor));
+        json_.member("bus_width", device.memory_bus_bits);
+        json_.member("clock_rate", device.clock_khz);
+        json_.member("memory_clock_rate", device.memory_clock_khz);
+        json_.member("num_sms", device.multiprocessors);
+      });
+    }
+  }
+
+  const hatchet_tree& tree_;
+  text::json_writer json_;
+  bool needs_zeros_;
+};
+
+}  // namespace
+
+std::vector<std::string> export_hatchet(const std::vector<std::filesystem::path>& paths, std::FILE* out,
+                                        const analysis::progress_callback& progress) {
+  hatchet_tree tree;
+  std::vector<std::string> warnings;
+  analysis::for_each_recording(paths, progress, [&](const auto& path, const auto& on_offset) {
+    format::reader file(path);
+    hatchet_pass pass(tree);
+    file.read(pass, on_offset);
+    for (const std::string& each : pass.warnings(file)) warnings.push_back(path.string() + ": " + each);
+  });
+  tree.nodes.sum_up();
+  tree.reach(0, 0);  // gives every node an entry
+  hatchet_writer(tree, out).write();
+  return warnings;
+}
+
+}  // namespace kernlight::interop

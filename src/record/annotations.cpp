@@ -1,0 +1,73 @@
+#include "record/annotations.hpp"
+
+#include <bit>
+
+#include "record/losses.hpp"
+#include "record/position.hpp"
+
+namespace kernlight::record {
+namespace {
+
+void if_recording(auto&& write) noexcept try {
+  if (const audience_id audience = current_audience.load(std::memory_order_acquire)) write(this_thread(), audience);
+} catch (const std::bad_alloc&) {
+  count_loss(loss::memory);
+}
+
+}  // namespace
+
+[[gnu::noinline]] void push_metrics(thread_state& thread, audience_id audience, position where, u64 start, metrics values) {
+  for (const metric& each : values) {
+    auto type = format::value_type::integer;
+    u64 bits = 0;
+    if (const auto* integer = std::get_if<std::int64_t>(&each.value)) {
+      bits = static_cast<u64>(*integer);
+    } else if (const auto* real = std::get_if<double>(&each.value)) {
+      type = format::value_type::real;
+      bits = std::bit_cast<u64>(*real);
+    } else if (const auto* text = std::get_if<std::string_view>(&each.value)) {
+      type = format::value_type::text;
+      bits = names.intern(*text);
+    }
+    const event_header header{event::metric, static_cast<u32>(type), where.path, audience};
+    thread.queue.push(header.pack(), start, both(names.intern(each.name), where.python_path), bits);
+  }
+}
+
+void begin_operation(std::string_view kernel, std::string_view name, metrics values) noexcept {
+  if_recording([&](thread_state& thread, audience_id audience) {
+    position here = position_of(thread);
+    here.path = names.intern(here.path, name_role::operation, name);
+    if (wants_python_stacks) here.python_path = names.intern(here.python_path, name_role::operation, name);
+    thread.operation = here;
+    thread.operation_kernel = names.intern(kernel);
+    const u64 now = now_ticks();
+    push_metrics(thread, audience, here, now, values);
+    thread.queue.push(event_header{event::operation, 0, here.path, audience}.pack(), now, u64{here.python_path});
+  });
+}
+
+void end_operation() noexcept {
+  if (thread_state* thread = current_thread) thread->operation_kernel = 0;
+}
+
+void add_sample(std::string_view source, std::string_view name, double value, std::string_view metadata) noexcept {
+  if_recording([&](thread_state& thread, audience_id audience) {
+    // Cut short, it would no longer be JSON.
+    if (metadata.size() > format::max_text_bytes) metadata = R"json({"(omitted)": "more than 64 KiB"})json";
+    thread.queue.push(event_header{event::sample, 0, 0, audience}.pack(), now_ticks(),
+                      both(names.intern(source), names.intern(name)), u64{names.intern(metadata)}, std::bit_cast<u64>(value));
+  });
+}
+
+void add_compilation(const compilation_facts& facts) noexcept {
+  if_recording([&](thread_state& thread, audience_id audience) {
+    const position here = position_of(thread);
+    const u32 flags = facts.cache_hit ? format::compilation::cache_hit : 0;
+    thread.queue.push(event_header{event::compilation, flags, here.path, audience}.pack(), now_ticks(), u64{here.python_path},
+                      both(names.intern(facts.name), names.intern(facts.hash)),
+                      both(names.intern(facts.language), names.intern(facts.backend)), u64{names.intern(facts.variant)});
+  });
+}
+
+}  // namespace kernlight::record

@@ -1,0 +1,21 @@
+// What integrations add to a recording, besides scopes. With no session active each does nothing.
+#pragma once
+
+#include "record/threads.hpp"
+
+namespace kernlight::record {
+
+// Names this thread's next launch of `kernel`, and gives it metrics. It is tied to the kernel, so that a launch that
+// fails before it reaches the driver leaves its name on no other.
+void begin_operation(std::string_view kernel, std::string_view name, metrics values) noexcept;
+void end_operation() noexcept;
+
+// `metadata` is a JSON object, or empty.
+void add_sample(std::string_view source, std::string_view name, double value, std::string_view metadata) noexcept;
+
+void add_compilation(const compilation_facts& facts) noexcept;
+
+// For the scope or operation at `where` that began at `start`.
+void push_metrics(thread_state& thread, audience_id audience, position where, u64 start, metrics values);
+
+}  // namespace kernlight::record
