@@ -23,8 +23,9 @@ def cost(block: Callable[[str], Any], count: int) -> float:
     return (time.perf_counter() - began) / count * 1e9
 
 
-def lower_quintile(block: Callable[[str], Any], count: int) -> float:
-    return sorted(cost(block, count) for _ in range(25))[5]
+def lower_quintiles(blocks: dict[str, Callable[[str], Any]], count: int) -> dict[str, float]:
+    rounds = [{name: cost(block, count) for name, block in blocks.items()} for _ in range(35)]
+    return {name: sorted(each[name] for each in rounds)[7] for name in blocks}
 
 
 def block_of(tool: str) -> Callable[[str], Any]:
@@ -40,15 +41,16 @@ def block_of(tool: str) -> Callable[[str], Any]:
 def main(tool: str) -> None:
     block = block_of(tool)
     wait_for_turn()
-    figures = {"nullcontext": lower_quintile(contextlib.nullcontext, 20_000)}
+    figures = {}
     if tool == "kernlight":
-        figures["kernlight, no session"] = lower_quintile(block, 20_000)
+        figures = lower_quintiles({"kernlight, no session": block}, 20_000)
         with TOOLS[tool]():
             figures["kernlight, mean of five million"] = cost(block, 5_000_000)
         if checked_info("out.klt")["counts"]["scopes"] != 5_000_000:
             raise SystemExit("scopes were lost")
     with TOOLS[tool]():
-        figures[tool] = lower_quintile(block, 20_000 if tool == "kernlight" else 2_000)
+        blocks = {tool: block, "nullcontext": contextlib.nullcontext}
+        figures |= lower_quintiles(blocks, 20_000 if tool == "kernlight" else 1_000)
     print(json.dumps(figures), flush=True)
 
 

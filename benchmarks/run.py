@@ -72,7 +72,9 @@ def paired_table(results: dict[str, Rounds], names: list[str]) -> None:
     rows = [["no profiler", *(f"{us / 1000:.1f} ms" if us > 1000 else f"{us:.2f}" for us in plain)]]
     for tool in list(results)[1:]:
         rows.append([tool, *(differences(name, results[tool], results["plain"]) for name in names)])
-    rows.append(["kernlight over the floor", *(differences(name, results["kernlight"], results["floor"]) for name in names)])
+    rows.append(
+        ["kernlight over the floor", *(differences(name, results["kernlight"], results["floor"]) for name in names)]
+    )
     table([f"{len(results['plain'])} rounds", *(f"{name}, {'%' if name == STEP else 'µs'}" for name in names)], rows)
 
 
@@ -123,7 +125,9 @@ def hooks(binaries: Path) -> None:
 
 def long_runs(loop_library: Path) -> None:
     short, long = in_turn(*(["long_run.py", loop_library, count] for count in (1_000_000, 10_000_000)))
-    table(["", "1 million launches", "10 million"], [[name, f"{short[name]:.3g}", f"{long[name]:.3g}"] for name in long])
+    table(
+        ["", "1 million launches", "10 million"], [[name, f"{short[name]:.3g}", f"{long[name]:.3g}"] for name in long]
+    )
 
 
 def main() -> None:

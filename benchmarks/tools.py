@@ -17,7 +17,9 @@ PROGRAM = Path(kernlight.__file__).parent / "bin" / "kernlight"
 
 def checked_info(path: str) -> dict[str, Any]:
     """A figure counts only if the whole timeline was recorded. For a folder, this checks all and returns the first."""
-    info = json.loads(subprocess.run([PROGRAM, "info", path, "--format", "json"], check=True, capture_output=True).stdout)
+    info = json.loads(
+        subprocess.run([PROGRAM, "info", path, "--format", "json"], check=True, capture_output=True).stdout
+    )
     if not info["complete"]:
         raise SystemExit(f"a benchmark's recording is incomplete: {[file['warnings'] for file in info['files']]}")
     return info["files"][0]

@@ -59,7 +59,8 @@ class callback_list {
     const auto shared = std::make_shared<const Callback>(std::move(callback));
     change([&](entries& next) {
       if (find(next, where.name) != next.end()) {
-        throw std::invalid_argument("a callback named \"" + where.name + "\" exists. Remove it, or choose another name.");
+        throw std::invalid_argument("a callback named \"" + where.name +
+                                    "\" exists. Remove it, or choose another name.");
       }
       while (where.name.empty() || find(next, where.name) != next.end()) where.name = std::to_string(++unnamed_);
       const std::ptrdiff_t added = std::ssize(next) - (!next.empty() && next[0].name.empty() ? 1 : 0);
@@ -82,7 +83,8 @@ class callback_list {
   using entries = std::vector<entry>;
 
   static auto find(entries& among, const std::string& name) {
-    return std::find_if(among.begin(), among.end(), [&](const entry& each) { return !name.empty() && each.name == name; });
+    return std::find_if(among.begin(), among.end(),
+                        [&](const entry& each) { return !name.empty() && each.name == name; });
   }
 
   void change(const auto& edit) {

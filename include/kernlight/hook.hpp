@@ -30,7 +30,7 @@ struct launch_metadata {
   /// Only for `launches::cuda`, and zero for a graph.
   std::array<unsigned, 3> grid{}, block{};
   unsigned dynamic_shared_bytes = 0;
-  /// Triton's metadata as a `PyObject*`, or null.
+  /// Triton's metadata as a `PyObject*`, or null. If it is not null, the calling thread holds the GIL.
   void* python = nullptr;
 };
 

@@ -20,12 +20,15 @@ class event_hook {
   explicit event_hook(callback definition) { callbacks_.define(std::move(definition)); }
 
   /// Returns the callback's name. Throws std::invalid_argument if the name is taken.
-  std::string add(callback function, placement where = {}) { return callbacks_.add(std::move(function), std::move(where)); }
+  std::string add(callback function, placement where = {}) {
+    return callbacks_.add(std::move(function), std::move(where));
+  }
   /// Throws std::out_of_range if no callback has that name.
   void remove(const std::string& name) { callbacks_.remove(name); }
 
   void operator()(const Args&... args) const {
-    if (!callbacks_.empty()) [[unlikely]] dispatch(args...);
+    if (!callbacks_.empty()) [[unlikely]]
+      dispatch(args...);
   }
 
  private:
@@ -61,7 +64,8 @@ class context_hook {
 
   template <std::invocable Body>
   void operator()(const Args&... args, Body&& body) const {
-    if (callbacks_.empty()) [[likely]] return static_cast<void>(body());
+    if (callbacks_.empty()) [[likely]]
+      return static_cast<void>(body());
     const typename detail::callback_list<layer>::reader present(callbacks_);
     auto call_body = [&] { body(); };
     remainder{present.all(), std::ref(call_body)}.run(args...);

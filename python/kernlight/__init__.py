@@ -36,9 +36,6 @@ else:
 del TYPE_CHECKING
 
 __all__ = [
-    "hooks",
-    "metrics",
-    "proton",
     "Session",
     "__version__",
     "activate",
@@ -49,6 +46,9 @@ __all__ = [
     "exit_scope",
     "exit_state",
     "finalize",
+    "hooks",
+    "metrics",
+    "proton",
     "scope",
     "start",
     "state",

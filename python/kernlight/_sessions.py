@@ -65,7 +65,12 @@ class Session:
         return f"<kernlight.Session {self._id}: {self._path}>"
 
 
-def start(name: str | os.PathLike[str] = "kernlight", *, context: Literal["shadow", "python"] | None = None, hook: Hook | Literal["triton"] | None = None) -> Session:
+def start(
+    name: str | os.PathLike[str] = "kernlight",
+    *,
+    context: Literal["shadow", "python"] | None = None,
+    hook: Hook | Literal["triton"] | None = None,
+) -> Session:
     """Starts recording to `name` + ".klt", or resumes the unfinalized session of that name.
 
     Launches fall under scopes, or under Python stacks if `context` is "python". The session holds `hook`; "triton"

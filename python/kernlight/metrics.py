@@ -259,7 +259,9 @@ def dumps_json(metric_sources: Mapping[str, Source] | None = None) -> str:
     for key, source in list((sources if metric_sources is None else metric_sources).items()):
         metrics = dict(source.metrics)
         dumped[key] = {"metadata": source.metadata, "metrics": {name: each.samples for name, each in metrics.items()}}
-        if omitted := {name: each.count - _KEPT_SAMPLES for name, each in metrics.items() if each.count > _KEPT_SAMPLES}:
+        if omitted := {
+            name: each.count - _KEPT_SAMPLES for name, each in metrics.items() if each.count > _KEPT_SAMPLES
+        }:
             dumped[key]["omitted"] = omitted
     return _json.dumps(dumped)
 

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cxxabi.h>
 #include <nanobind/nanobind.h>
+#include <unistd.h>
 
 #include "library/runtime.hpp"
 
@@ -22,11 +24,19 @@ void bind_hook_manager(nb::module_& module);
 // For `context="python"`. See record::python_stack_reader.
 record::u32 read_python_stack(record::u32 parent);
 
+// While Python shuts down, it ends a daemon thread that asks for the GIL by unwinding it. That would abort the
+// process in our frames, so the thread waits for the end instead, as it does by itself from Python 3.14.
+[[noreturn]] inline void wait_for_the_end() {
+  while (true) pause();
+}
+
 // For a function of Python's C API: turns C++ exceptions into Python's, and then returns `failure`.
 template <class Result>
 Result guarded(Result failure, auto&& body) noexcept {
   try {
     return body();
+  } catch (abi::__forced_unwind&) {
+    wait_for_the_end();
   } catch (nb::python_error& error) {
     error.restore();
   } catch (const nb::builtin_exception& error) {

@@ -19,4 +19,22 @@ void with_gil(auto&& body) {
   body();
 }
 
+// Releases the GIL while it lives.
+class gil_released {
+ public:
+  gil_released() = default;
+  gil_released(const gil_released&) = delete;
+  gil_released& operator=(const gil_released&) = delete;
+  ~gil_released() {
+    try {
+      PyEval_RestoreThread(thread_);
+    } catch (abi::__forced_unwind&) {
+      wait_for_the_end();
+    }
+  }
+
+ private:
+  PyThreadState* thread_ = PyEval_SaveThread();
+};
+
 }  // namespace kernlight::python

@@ -23,9 +23,10 @@ std::uintptr_t address_in(PyObject* handle) {
 }
 
 PyObject* after_dispatch() {
-  if (deferred_interrupt == nullptr) [[likely]] Py_RETURN_NONE;
-  const nb::object interrupt = nb::steal(std::exchange(deferred_interrupt, nullptr));
-  PyErr_SetObject(PyExc_KeyboardInterrupt, interrupt.ptr());
+  if (deferred_interrupts.empty()) [[likely]] Py_RETURN_NONE;
+  const auto mine = deferred_interrupts.extract(PyThreadState_Get());
+  if (mine.empty()) Py_RETURN_NONE;
+  PyErr_SetObject(PyExc_KeyboardInterrupt, mine.mapped().ptr());
   return nullptr;
 }
 
@@ -34,13 +35,11 @@ PyObject* enter_launch(PyObject* /*unused*/, PyObject* metadata) {
   return guarded<PyObject*>(nullptr, [&] {
     launch_metadata launch{.python = metadata};
     nb::object name;
-    if (manager->has_triton_hooks()) {
-      const nb::object data = nb::getattr(metadata, data_attribute, metadata);
-      if (PyDict_Check(data.ptr())) {
-        name = nb::borrow(PyDict_GetItem(data.ptr(), name_field));
-        launch.function = address_in(PyDict_GetItem(data.ptr(), function_field));
-        launch.stream = address_in(PyDict_GetItem(data.ptr(), stream_field));
-      }
+    const nb::object data = nb::getattr(metadata, data_attribute, metadata);
+    if (PyDict_Check(data.ptr())) {
+      name = nb::borrow(PyDict_GetItemWithError(data.ptr(), name_field));
+      launch.function = address_in(PyDict_GetItemWithError(data.ptr(), function_field));
+      launch.stream = address_in(PyDict_GetItemWithError(data.ptr(), stream_field));
     }
     std::optional<utf8> text;
     if (name && PyUnicode_Check(name.ptr())) launch.name = text.emplace(name.ptr(), "").view();
@@ -59,7 +58,8 @@ PyObject* exit_launch(PyObject* /*unused*/, PyObject* metadata) {
 std::string as_text(nb::handle object) { return std::string(utf8(nb::str(object).ptr(), "").view()); }
 
 kernel_handle kernel_from(const nb::tuple& given) {
-  kernel_handle kernel{address_in(given[0].ptr()), address_in(given[1].ptr()), as_text(given[2]), {}, as_text(given[4])};
+  kernel_handle kernel{
+      address_in(given[0].ptr()), address_in(given[1].ptr()), as_text(given[2]), {}, as_text(given[4])};
   if (nb::isinstance<nb::dict>(given[3])) {
     for (const auto [name, path] : nb::borrow<nb::dict>(given[3])) kernel.metadata_group[as_text(name)] = as_text(path);
   }
@@ -77,12 +77,13 @@ void init_handle(nb::handle module, nb::handle function, nb::handle name, nb::ha
 
 nb::object describe(const std::shared_ptr<hook>& held) {
   if (const nb::handle object = object_of(*held)) return nb::borrow(object);
-  return nb::module_::import_("kernlight.hooks._launch").attr("CppHook")(reinterpret_cast<std::uintptr_t>(held.get()), held->priority());
+  return nb::module_::import_("kernlight.hooks._launch")
+      .attr("CppHook")(reinterpret_cast<std::uintptr_t>(held.get()), held->priority());
 }
 
 void without_gil(auto&& change) {
   {
-    const nb::gil_scoped_release released;
+    const gil_released released;
     change();
   }
   raise_deferred_interrupt();
@@ -100,8 +101,11 @@ void call_glue(const char* function, auto... arguments) {
 }
 
 constexpr hooks::python_services services = {
+    .with_gil = [](const std::function<void(bool)>& body) {
+      interpreter_is_alive ? with_gil([&] { body(true); }) : body(false);
+    },
     .retain = [](void* object) { Py_INCREF(static_cast<PyObject*>(object)); },
-    .release = [](void* object) { with_gil([&] { Py_DECREF(static_cast<PyObject*>(object)); }); },
+    .release = [](void* object) { Py_DECREF(static_cast<PyObject*>(object)); },
     .find_kernel = [](std::uintptr_t function) { call_glue("find_kernel", function); },
 };
 
@@ -142,18 +146,25 @@ void bind_hook_manager(nb::module_& module) {
       {},
   }};
   if (PyModule_AddFunctions(module.ptr(), fast.data()) != 0) throw nb::python_error();
-  module.def("init_handle", init_handle, "module"_a.none(), "function"_a.none(), "name"_a.none(), "metadata_group"_a.none(),
-             "hash"_a.none(), "Tells the active hooks that a kernel was loaded.");
+  module.def("init_handle", init_handle, "module"_a.none(), "function"_a.none(), "name"_a.none(),
+             "metadata_group"_a.none(), "hash"_a.none(), "Tells the active hooks that a kernel was loaded.");
   module.def("remember_kernel", [](const nb::tuple& kernel) { manager->remember(kernel_from(kernel)); });
   module.def("has_triton_hooks", [] { return manager->has_triton_hooks(); });
 
-  module.def("add_hook", [](nb::handle object, which_session session) {
+  module.def(
+      "add_hook",
+      [](nb::handle object, which_session session) {
         const std::shared_ptr<hook> held = hook_for(object);
         without_gil([&] { runtime->add_hook(held, session); });
-      }, "hook"_a, "session"_a.none());
-  module.def("set_hooks_active", [](which_session session, bool active) { without_gil([&] { manager->set_active(session, active); }); },
+      },
+      "hook"_a, "session"_a.none());
+  module.def(
+      "set_hooks_active",
+      [](which_session session, bool active) { without_gil([&] { manager->set_active(session, active); }); },
       "session"_a.none(), "active"_a);
-  module.def("remove_hooks", [](which_session session) { without_gil([&] { manager->remove(session); }); }, "session"_a.none());
+  module.def(
+      "remove_hooks", [](which_session session) { without_gil([&] { manager->remove(session); }); },
+      "session"_a.none());
   module.def("active_hooks", [] {
     nb::list all;
     for (const auto& held : manager->active_hooks()) all.append(describe(held));

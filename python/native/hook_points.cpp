@@ -75,7 +75,8 @@ class context_call {
       : callbacks_(std::move(callbacks)), arguments_(std::move(arguments)), keywords_(std::move(keywords)) {}
 
   void enter() {
-    if (std::exchange(entered_, true)) throw std::runtime_error("this call is already entered. Call the hook point again.");
+    if (std::exchange(entered_, true))
+      throw std::runtime_error("this call is already entered. Call the hook point again.");
     try {
       for (const nb::handle callback : callbacks_) {
         const nb::object manager = callback(*arguments_, **keywords_);
@@ -123,7 +124,8 @@ class context_call {
 };
 
 nb::object make_point_type() {
-  static std::array<PyMemberDef, 2> members = {{{"__vectorcalloffset__", T_PYSSIZET, offsetof(point_object, call), READONLY, nullptr}, {}}};
+  static std::array<PyMemberDef, 2> members = {
+      {{"__vectorcalloffset__", T_PYSSIZET, offsetof(point_object, call), READONLY, nullptr}, {}}};
   std::array<PyType_Slot, 6> slots = {{
       {Py_tp_new, reinterpret_cast<void*>(create_point)},
       {Py_tp_dealloc, reinterpret_cast<void*>(destroy_point)},
@@ -133,7 +135,8 @@ nb::object make_point_type() {
       {},
   }};
   PyType_Spec spec = {"kernlight._native.HookPoint", sizeof(point_object), 0,
-                      Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_HAVE_VECTORCALL | Py_TPFLAGS_IMMUTABLETYPE,
+                      Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_HAVE_VECTORCALL |
+                          Py_TPFLAGS_IMMUTABLETYPE,
                       slots.data()};
   point_type = reinterpret_cast<PyTypeObject*>(PyType_FromSpec(&spec));
   if (point_type == nullptr) throw nb::python_error();
@@ -145,14 +148,16 @@ nb::object make_point_type() {
 void bind_hook_points(nb::module_& module) {
   using namespace nb::literals;
   module.attr("HookPoint") = make_point_type();
-  module.def("define_callback", [](nb::handle point, nb::object callback) { checked_callbacks_of(point).define(std::move(callback)); });
+  module.def("define_callback",
+             [](nb::handle point, nb::object callback) { checked_callbacks_of(point).define(std::move(callback)); });
   module.def(
       "add_callback",
       [](nb::handle point, nb::object callback, std::string name, std::optional<std::ptrdiff_t> index) {
         checked_callbacks_of(point).add(std::move(callback), {std::move(name), index});
       },
       "point"_a, "callback"_a, "name"_a, "index"_a.none());
-  module.def("remove_callback", [](nb::handle point, const std::string& name) { checked_callbacks_of(point).remove(name); });
+  module.def("remove_callback",
+             [](nb::handle point, const std::string& name) { checked_callbacks_of(point).remove(name); });
   module.def("list_callbacks", [](nb::handle point) {
     nb::list all;
     const callback_list::reader present(checked_callbacks_of(point));

@@ -24,7 +24,8 @@ class adapter : public hook {
   explicit adapter(nb::handle object) : hook(nb::cast<int>(object.attr("priority"))), object_(object.inc_ref().ptr()) {}
   ~adapter() override {
     with_gil([&] {
-      if (const auto found = adapters.find(object_); found != adapters.end() && found->second.expired()) adapters.erase(found);
+      if (const auto found = adapters.find(object_); found != adapters.end() && found->second.expired())
+        adapters.erase(found);
       Py_DECREF(object_);
     });
   }
@@ -33,23 +34,53 @@ class adapter : public hook {
   [[nodiscard]] nb::handle object() const { return object_; }
 
   void run(auto&& body) {
-    with_gil([&] {
-      try {
-        body();
-      } catch (nb::python_error& error) {
-        if (!error.matches(PyExc_KeyboardInterrupt)) fail_with(object_, error);
-        Py_XSETREF(deferred_interrupt, error.value().inc_ref().ptr());
-      }
-    });
+    with_gil([&] { run_holding_gil(body); });
+  }
+
+  void run_holding_gil(auto&& body) {
+    try {
+      body();
+    } catch (abi::__forced_unwind&) {
+      wait_for_the_end();
+    } catch (nb::python_error& error) {
+      if (!error.matches(PyExc_KeyboardInterrupt)) fail_with(object_, error);
+      deferred_interrupts[PyThreadState_Get()] = nb::borrow(error.value());
+    }
   }
 
  private:
   PyObject* object_;
 };
 
+// A method that is looked up once. Calls from C cost more than Python's own, so they take the shortest way.
+class launch_method {
+ public:
+  launch_method(nb::handle object, const char* name) : method_(object.attr(name)) {
+    if (!PyMethod_Check(method_.ptr())) return;
+    function_ = PyMethod_GET_FUNCTION(method_.ptr());
+    self_ = PyMethod_GET_SELF(method_.ptr());
+    call_ = PyVectorcall_Function(function_);
+  }
+
+  void operator()(PyObject* metadata) const {
+    const std::array<PyObject*, 2> arguments = {self_, metadata};
+    PyObject* result = call_ != nullptr ? call_(function_, arguments.data(), 2, nullptr) : PyObject_CallOneArg(method_.ptr(), metadata);
+    if (result == nullptr) throw nb::python_error();
+    Py_DECREF(result);
+  }
+
+ private:
+  nb::object method_;
+  PyObject *function_ = nullptr, *self_ = nullptr;
+  vectorcallfunc call_ = nullptr;
+};
+
 class python_hook final : public adapter {
  public:
-  using adapter::adapter;
+  explicit python_hook(nb::handle object) : adapter(object), methods_(new methods{{object, "enter"}, {object, "exit"}}) {}
+  ~python_hook() override {
+    with_gil([&] { delete methods_; });
+  }
 
   void init_handle(const kernel_handle& kernel) override {
     run([&] {
@@ -61,8 +92,8 @@ class python_hook final : public adapter {
       }
     });
   }
-  void enter(const launch_metadata& launch) override { tell(enter_name, launch); }
-  void exit(const launch_metadata& launch) override { tell(exit_name, launch); }
+  void enter(const launch_metadata& launch) override { tell(methods_->enter, launch); }
+  void exit(const launch_metadata& launch) override { tell(methods_->exit, launch); }
   void activate() override {
     run([&] { object().attr("activate")(); });
   }
@@ -70,21 +101,20 @@ class python_hook final : public adapter {
     run([&] { object().attr("deactivate")(); });
   }
 
-  static inline PyObject *enter_name = nullptr, *exit_name = nullptr;
-
  private:
-  void tell(PyObject* method, const launch_metadata& launch) {
+  struct methods {
+    launch_method enter, exit;
+  };
+
+  void tell(const launch_method& method, const launch_metadata& launch) {
+    if (launch.python != nullptr) [[likely]] return run_holding_gil([&] { method(static_cast<PyObject*>(launch.python)); });
     run([&] {
-      nb::object of_cpp_launch;
-      if (launch.python == nullptr) [[unlikely]] {
-        of_cpp_launch = nb::module_::import_("kernlight.hooks._launch").attr("PlainMetadata")(std::string(launch.name), launch.function, launch.stream);
-      }
-      std::array<PyObject*, 3> arguments = {nullptr, object().ptr(), of_cpp_launch ? of_cpp_launch.ptr() : static_cast<PyObject*>(launch.python)};
-      PyObject* result = PyObject_VectorcallMethod(method, &arguments[1], 2 | PY_VECTORCALL_ARGUMENTS_OFFSET, nullptr);
-      if (result == nullptr) throw nb::python_error();
-      Py_DECREF(result);
+      const nb::object plain = nb::module_::import_("kernlight.hooks._launch").attr("PlainMetadata");
+      method(plain(std::string(launch.name), launch.function, launch.stream).ptr());
     });
   }
+
+  const methods* methods_;
 };
 
 // `hook="triton"`: names each launch, and gives it flops and bytes, from the kernel's `launch_metadata`.
@@ -94,16 +124,18 @@ class triton_hook final : public adapter {
 
   void enter(const launch_metadata& launch) override {
     if (launch.python == nullptr || launch.python == Py_None) return;
-    run([&] {
+    run_holding_gil([&] {
       const nb::object facts = evaluate(static_cast<PyObject*>(launch.python));
       nb::dict metrics;
       for (std::size_t i = 0; i < metric_names.size(); ++i) {
-        if (PyObject* value = PyDict_GetItem(facts.ptr(), metric_names[i])) metrics[nb::handle(metric_names[i])] = nb::handle(value);
+        if (PyObject* value = PyDict_GetItemWithError(facts.ptr(), metric_names[i]))
+          metrics[nb::handle(metric_names[i])] = nb::handle(value);
       }
-      PyObject* name = PyDict_GetItem(facts.ptr(), name_key);
+      PyObject* name = PyDict_GetItemWithError(facts.ptr(), name_key);
       try {
         const metric_values values(metrics.size() == 0 ? nullptr : metrics.ptr());
-        runtime->begin_operation(launch.name, name == nullptr ? launch.name : utf8(name, "the launch's name").view(), values.view());
+        runtime->begin_operation(launch.name, name == nullptr ? launch.name : utf8(name, "the launch's name").view(),
+                                 values.view());
       } catch (const nb::builtin_exception& error) {
         throw std::runtime_error(std::string("in launch_metadata, ") + error.what());
       }
@@ -132,14 +164,13 @@ class triton_hook final : public adapter {
 };
 
 void intern_names() {
-  if (python_hook::enter_name != nullptr) return;
+  if (triton_hook::name_key != nullptr) return;
   const auto intern = PyUnicode_InternFromString;
-  python_hook::enter_name = intern("enter");
-  python_hook::exit_name = intern("exit");
   triton_hook::name_key = intern("name");
   triton_hook::data_name = intern("data");
   triton_hook::extras_name = intern("extras");
-  triton_hook::metric_names = {intern("flops"), intern("flops8"), intern("flops16"), intern("flops32"), intern("flops64"), intern("bytes")};
+  triton_hook::metric_names = {intern("flops"),   intern("flops8"),  intern("flops16"),
+                               intern("flops32"), intern("flops64"), intern("bytes")};
 }
 
 }  // namespace
@@ -148,7 +179,8 @@ std::shared_ptr<hook> hook_for(nb::handle object) {
   intern_names();
   if (std::shared_ptr<hook> known = adapters[object.ptr()].lock()) return known;
   const bool is_triton_hook = object.is(nb::module_::import_("kernlight.hooks._launch").attr("TRITON_HOOK"));
-  const std::shared_ptr<hook> made = is_triton_hook ? std::shared_ptr<hook>(std::make_shared<triton_hook>(object)) : std::make_shared<python_hook>(object);
+  const std::shared_ptr<hook> made = is_triton_hook ? std::shared_ptr<hook>(std::make_shared<triton_hook>(object))
+                                                    : std::make_shared<python_hook>(object);
   // The calls above may have let another thread get there first.
   std::weak_ptr<hook>& slot = adapters[object.ptr()];
   if (slot.expired()) slot = made;

@@ -17,7 +17,7 @@ nb::handle object_of(const hook& held);
 inline constinit thread_local PyObject* loading_arguments = nullptr;
 
 // A KeyboardInterrupt within a hook is not that hook's fault. It waits here until the dispatch has ended.
-inline constinit thread_local PyObject* deferred_interrupt = nullptr;
+inline auto& deferred_interrupts = *new std::map<const PyThreadState*, nb::object>;  // under the GIL
 void raise_deferred_interrupt();
 
 }  // namespace kernlight::python

@@ -17,7 +17,7 @@ nb::tuple start(const nb::bytes& name, std::optional<bool> python_context, nb::h
   std::optional<format::context> context;
   if (python_context) context = *python_context ? format::context::python : format::context::shadow;
   const session started = [&] {
-    const nb::gil_scoped_release released;
+    const gil_released released;
     return runtime->start(path, context, held, as_child);
   }();
   raise_deferred_interrupt();
@@ -35,7 +35,7 @@ nb::list sessions() {
 nb::object call_lending_position(const nb::callable& function, const nb::args& arguments, const nb::kwargs& keywords) {
   const bool lends = runtime->recording();
   if (lends) runtime->lend_position();
-  PyObject* result = PyObject_Call(function.ptr(), arguments.ptr(), keywords.ptr());
+  auto* result = guarded<PyObject*>(nullptr, [&] { return PyObject_Call(function.ptr(), arguments.ptr(), keywords.ptr()); });
   if (lends) runtime->take_position_back();
   if (result == nullptr) throw nb::python_error();
   return nb::steal(result);
@@ -57,11 +57,12 @@ void translate(const std::exception_ptr& thrown, void* /*unused*/) {
 
 void bind_sessions(nb::module_& module) {
   using namespace nb::literals;
-  using without_gil = nb::call_guard<nb::gil_scoped_release>;
+  using without_gil = nb::call_guard<gil_released>;
   nb::register_exception_translator(translate);
   module.def("start", start, "name"_a, "python_context"_a.none(), "hook"_a.none(), "as_child"_a);
   module.def("sessions", sessions);
-  module.def("set_active", [](std::uint64_t session, bool active) { runtime->set_active(session, active); }, without_gil());
+  module.def(
+      "set_active", [](std::uint64_t session, bool active) { runtime->set_active(session, active); }, without_gil());
   module.def("finalize", [](std::uint64_t session) { runtime->finalize(session); }, without_gil());
   module.def("finalize_at_exit", [] { runtime->finalize_at_exit(); }, without_gil());
   module.def("call_lending_position", call_lending_position);

@@ -11,7 +11,8 @@ class path_nodes {
 
   std::size_t operator()(u64 path) {
     if (path == 0) return 0;
-    if (path < nodes_.size() && nodes_[path] != 0) [[likely]] return nodes_[path];
+    if (path < nodes_.size() && nodes_[path] != 0) [[likely]]
+      return nodes_[path];
     const std::size_t node = below((*this)(names_[path].parent), path);
     if (names_[path].defined) {
       if (path >= nodes_.size()) nodes_.resize(path + 1);
@@ -21,7 +22,9 @@ class path_nodes {
   }
 
   // The same path, starting from `root`.
-  std::size_t from(std::size_t root, u64 path) { return path == 0 ? root : below(from(root, names_[path].parent), path); }
+  std::size_t from(std::size_t root, u64 path) {
+    return path == 0 ? root : below(from(root, names_[path].parent), path);
+  }
 
  private:
   std::size_t below(std::size_t parent, u64 step) {

@@ -23,7 +23,9 @@ class sample_statistics {
   [[nodiscard]] std::optional<double> percentile(unsigned percent) const;
 
  private:
-  [[nodiscard]] std::optional<double> if_any(double value) const { return count_ == 0 ? std::nullopt : std::optional(value); }
+  [[nodiscard]] std::optional<double> if_any(double value) const {
+    return count_ == 0 ? std::nullopt : std::optional(value);
+  }
 
   std::uint64_t count_ = 0, not_finite_ = 0;
   double mean_ = 0, squares_ = 0, min_ = 0, max_ = 0;

@@ -49,7 +49,8 @@ class file_pass : public gaps {
   void operator()(const format::sample& sample) {
     source_row& source = out_.sources[names_[sample.source].text];
     source.metrics[names_[sample.name].text].add(std::bit_cast<double>(sample.value));
-    if (sample.metadata != 0 && source.metadata != names_[sample.metadata].text) source.metadata = names_[sample.metadata].text;
+    if (sample.metadata != 0 && source.metadata != names_[sample.metadata].text)
+      source.metadata = names_[sample.metadata].text;
   }
   void operator()(const format::compilation& made) {
     out_.compilations.push_back({names_[made.name].text, names_[made.hash].text, names_[made.language].text,

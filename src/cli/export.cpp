@@ -15,7 +15,9 @@ action define_export(CLI::App& command) {
       {"chrome", interop::export_chrome}, {"hatchet", interop::export_hatchet}};
   const auto given = std::make_shared<options>();
   add_input_files(command, given->files);
-  command.add_option("--to", given->to, "chrome: a timeline for ui.perfetto.dev or chrome://tracing. hatchet: a tree for proton-viewer")
+  command
+      .add_option("--to", given->to,
+                  "chrome: a timeline for ui.perfetto.dev or chrome://tracing. hatchet: a tree for proton-viewer")
       ->required()
       ->check(CLI::IsMember(exporters));
   command.add_option("-o,--output", given->output, "The file to write, or - for standard output")->required();

@@ -7,9 +7,9 @@ namespace {
 
 using analysis::u64;
 
-constexpr std::array columns = {"kind",  "name",    "count",  "total_ns", "min_ns", "max_ns", "p50_ns",
-                                "p99_ns", "bytes",  "host_ns", "gpu_ns",  "metrics", "source", "mean",
-                                "std",   "min",     "max",    "p50",      "p99",    "details"};
+constexpr std::array columns = {"kind",   "name",  "count",   "total_ns", "min_ns",  "max_ns", "p50_ns",
+                                "p99_ns", "bytes", "host_ns", "gpu_ns",   "metrics", "source", "mean",
+                                "std",    "min",   "max",     "p50",      "p99",     "details"};
 
 // One table holds rows of all kinds, and each fills the columns that apply to it.
 class csv_row {
@@ -30,7 +30,8 @@ class csv_row {
 
  private:
   csv_row& put(std::string_view column, std::string cell) {
-    cells_.at(static_cast<std::size_t>(std::find(columns.begin(), columns.end(), column) - columns.begin())) = std::move(cell);
+    cells_.at(static_cast<std::size_t>(std::find(columns.begin(), columns.end(), column) - columns.begin())) =
+        std::move(cell);
     return *this;
   }
 
@@ -46,7 +47,11 @@ void write_csv_report(std::FILE* out, const analysis::summary& summary, const an
   }
   for (const auto& [name, row] : summary.transfers) {
     if (!choice.matches(name)) continue;
-    csv_row("transfer", name).set("count", row.durations.count()).set_times(row.durations).set("bytes", row.bytes).print(out);
+    csv_row("transfer", name)
+        .set("count", row.durations.count())
+        .set_times(row.durations)
+        .set("bytes", row.bytes)
+        .print(out);
   }
   for (const std::size_t at : select_scopes(summary.scopes, choice, false).rows) {
     const analysis::scope_node& node = summary.scopes[at];
@@ -61,7 +66,8 @@ void write_csv_report(std::FILE* out, const analysis::summary& summary, const an
     row.set("p99", values.percentile(99)).set("details", origin.metadata).print(out);
   }
   for (const analysis::compilation_row& row : summary.compilations) {
-    if (choice.matches(row.name)) csv_row("compilation", row.name).set("source", row.backend).set("details", row.variant).print(out);
+    if (choice.matches(row.name))
+      csv_row("compilation", row.name).set("source", row.backend).set("details", row.variant).print(out);
   }
   for (const analysis::file_row& file : summary.files) {
     for (const std::string& warning : file.warnings) csv_row("warning", file.path).set("details", warning).print(out);

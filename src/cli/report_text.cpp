@@ -76,7 +76,8 @@ void print_scopes(std::FILE* out, const analysis::scope_tree& tree, const analys
     if (!node.metrics.empty()) label += "  [" + describe_metrics(node.metrics) + "]";
     if (node.unfinished > 0) label += fmt::format("  ({} still open)", node.unfinished);
     table.add({gpu(node.gpu_ns), text::percent(node.gpu_ns, all), count(node.kernels),
-               node.is_scope || node.is_operation ? count(node.count) : "-", node.is_scope ? duration(node.host_ns) : "-", label});
+               node.is_scope || node.is_operation ? count(node.count) : "-",
+               node.is_scope ? duration(node.host_ns) : "-", label});
   }
   if (const analysis::scope_node& root = tree[0]; root.self_gpu_ns > 0 && choice.filter.empty()) {
     table.add({gpu(root.self_gpu_ns), text::percent(root.self_gpu_ns, all), count(root.self_kernels), "-", "-",
@@ -93,7 +94,8 @@ void print_metrics(std::FILE* out, const summary& from, const analysis::selectio
   const auto real = [](std::optional<double> value) { return value ? fmt::format("{:.4g}", *value) : "-"; };
   text::table table({"count", "mean", "std", "p50", "p99", "max", "metric"});
   for (const auto& [source, name, origin, values] : rows) {
-    const std::string skipped = values.not_finite() == 0 ? "" : fmt::format("  (and {} not finite)", values.not_finite());
+    const std::string skipped =
+        values.not_finite() == 0 ? "" : fmt::format("  (and {} not finite)", values.not_finite());
     table.add({count(values.count()), real(values.mean()), real(values.deviation()), real(values.percentile(50)),
                real(values.percentile(99)), real(values.max()), fmt::format("{} of {}{}", name, source, skipped)});
   }
@@ -106,7 +108,8 @@ void print_compilations(std::FILE* out, const summary& from, const analysis::sel
   for (const analysis::compilation_row& row : from.compilations) {
     if (!choice.matches(row.name)) continue;
     if (!std::exchange(any, true)) fmt::print(out, "\nCompilations\n");
-    fmt::print(out, "  {}\n", for_terminal(fmt::format("{} ({}, {}): {}", row.name, row.language, row.backend, row.variant)));
+    fmt::print(out, "  {}\n",
+               for_terminal(fmt::format("{} ({}, {}): {}", row.name, row.language, row.backend, row.variant)));
   }
 }
 

@@ -28,7 +28,8 @@ void graph_scopes::node_created(CUgraph graph, u64 node, record::position where)
   const record::position began = found == graphs_.end() ? record::position{} : found->second;
   store(node,
         {{names.common_ancestor(began.path, where.path), names.common_ancestor(began.python_path, where.python_path)},
-         where, true});
+         where,
+         true});
 }
 
 void graph_scopes::node_cloned(u64 node, u64 original) {

@@ -97,7 +97,8 @@ void subscription::on_call(CUpti_CallbackId id, const CUpti_CallbackData& data) 
   caller_state& state = caller;
   if (data.callbackSite == CUPTI_API_ENTER) {
     if (!launches) return;
-    if (hooked) [[unlikely]] hooks_.enter(describe_launch(id, data));
+    if (hooked) [[unlikely]]
+      hooks_.enter(describe_launch(id, data));
     state.made_graph_node = false;
     if (data.context != state.context || state.contexts_version != contexts_version_.load(std::memory_order_relaxed))
         [[unlikely]] {
@@ -106,7 +107,7 @@ void subscription::on_call(CUpti_CallbackId id, const CUpti_CallbackData& data) 
     // On entry, because the GPU's record can be ready before the call returns.
     state.launching = true;
     state.launched_from = record::record_launch(static_cast<format::operation>(kind), data.correlationId,
-                          kind == call::kernel ? data.symbolName : nullptr);
+                                                kind == call::kernel ? data.symbolName : nullptr);
     return;
   }
   const bool succeeded = *static_cast<const CUresult*>(data.functionReturnValue) == CUDA_SUCCESS;
@@ -116,7 +117,8 @@ void subscription::on_call(CUpti_CallbackId id, const CUpti_CallbackData& data) 
       record::withdraw_launch(data.correlationId);
       if (int none = 0; succeeded) captures_.compare_exchange_strong(none, 1);  // it may have begun before we did
     }
-    if (hooked) [[unlikely]] hooks_.exit(nullptr);
+    if (hooked) [[unlikely]]
+      hooks_.exit(nullptr);
   } else if (kind == call::begin_capture && succeeded) {
     ++captures_;
   } else if (kind == call::end_capture) {

@@ -42,7 +42,8 @@ std::string host_only(std::string_view cause) { return fmt::format("{} Only host
 }  // namespace
 
 tracer::tracer(record::recorder& recorder, hooks::dispatcher& launch_hooks, void (*at_exit)())
-    : recorder_(recorder), at_exit_(at_exit),
+    : recorder_(recorder),
+      at_exit_(at_exit),
       timer_("kernlight-cupti", flush_interval, [this] { tick(); }),
       subscription_(graphs_, launch_hooks, [this] { timer_.wake(); }) {
   the_tracer = this;

@@ -201,11 +201,13 @@ struct compilation {
   static constexpr u64 kind = 16;
   static constexpr u64 cache_hit = 1;  // flag
   u64 time = 0, path = 0, name = 0, hash = 0, language = 0, backend = 0, variant = 0, flags = 0;
-  static void columns(auto& r, auto&& f) { f(delta{r.time}, r.path, r.name, r.hash, r.language, r.backend, r.variant, r.flags); }
+  static void columns(auto& r, auto&& f) {
+    f(delta{r.time}, r.path, r.name, r.hash, r.language, r.backend, r.variant, r.flags);
+  }
 };
 
 // In the order of their tables within a chunk: what a record refers to comes before it.
-using all_records = std::tuple<process, name, thread, device, compilation, sample, metric, open_scope, scope, launch, kernel, transfer,
-                               pause, loss, note, checkpoint>;
+using all_records = std::tuple<process, name, thread, device, compilation, sample, metric, open_scope, scope, launch,
+                               kernel, transfer, pause, loss, note, checkpoint>;
 
 }  // namespace kernlight::format

@@ -10,7 +10,12 @@ struct dispatcher::open_launch {
   open_launch() = default;
   open_launch(const open_launch&) = delete;
   open_launch& operator=(const open_launch&) = delete;
-  ~open_launch() { clear(); }
+  ~open_launch() {
+    if (metadata.python == nullptr) return;
+    python.load()->with_gil([&](bool python_is_alive) {
+      if (python_is_alive) clear();
+    });
+  }
 
   void keep(const launch_metadata& launch) {
     if (name != launch.name) name = launch.name;
@@ -19,6 +24,7 @@ struct dispatcher::open_launch {
     if (launch.python != nullptr) python.load()->retain(launch.python);
   }
 
+  // Needs the GIL if there is Python metadata.
   void clear() {
     entered.clear();
     hooks.reset();
@@ -70,7 +76,8 @@ dispatcher::thread_launches& dispatcher::of_this_thread() {
   // A plain pointer, because exit handlers run after a thread's objects have been destroyed, and may come here.
   thread_local std::array<thread_launches*, 2> of_kind{};
   thread_launches*& mine = of_kind[static_cast<std::size_t>(kind_)];
-  if (mine != nullptr) [[likely]] return *mine;
+  if (mine != nullptr) [[likely]]
+    return *mine;
 
   struct farewell {
     ~farewell() {
@@ -90,7 +97,8 @@ void dispatcher::enter(const launch_metadata& launch) {
   thread_launches& thread = of_this_thread();
   if (thread.dispatching) return;
   const dispatching_guard guard(thread.dispatching);
-  if (thread.may_be_open) [[unlikely]] finish(thread, nullptr);  // it failed, so its exit never came
+  if (thread.may_be_open) [[unlikely]]
+    finish(thread, nullptr);  // it failed, so its exit never came
 
   open_launch& opening = *thread.launch;
   std::unique_lock lock(mutex_);
@@ -99,7 +107,8 @@ void dispatcher::enter(const launch_metadata& launch) {
   const bool is_new = kind_ == launches::triton && launch.function != 0 && !introduced_.contains(launch.function);
   lock.unlock();
 
-  if (is_new) [[unlikely]] introduce(launch, *opening.hooks);
+  if (is_new) [[unlikely]]
+    introduce(launch, *opening.hooks);
   opening.keep(launch);
   for (const auto& each : *opening.hooks) {
     if (!each->turned_off && call(*each, "enter", [&](hook& target) { target.enter(launch); })) {
@@ -112,7 +121,8 @@ void dispatcher::enter(const launch_metadata& launch) {
   const bool changed = opening.hooks != hooks_;
   if (is_new && !changed) introduced_.insert(launch.function);
   lock.unlock();
-  if (changed) [[unlikely]] exit_unlisted();
+  if (changed) [[unlikely]]
+    exit_unlisted();
 }
 
 void dispatcher::exit(void* python_metadata) {
@@ -129,17 +139,34 @@ void dispatcher::finish(thread_launches& thread, void* python_metadata) {
     if (!std::exchange(thread.open, false)) return;
   }
   open_launch& ending = *thread.launch;
-  launch_metadata shown = ending.metadata;
-  if (python_metadata != nullptr) shown.python = python_metadata;
-  exit_all(ending.entered, shown);
-  if (ending.shared) {
+  const bool comes_from_python = python_metadata != nullptr;
+  if (python_metadata == ending.metadata.python) [[likely]] {
+    exit_all(ending.entered, ending.metadata);
+  } else if (comes_from_python) {
+    launch_metadata shown = ending.metadata;
+    shown.python = python_metadata;
+    exit_all(ending.entered, shown);
+  } else {
+    exit_late(ending.entered, ending.metadata);
+  }
+  if (ending.shared || (ending.metadata.python != nullptr && !comes_from_python)) [[unlikely]] {
     thread.launch = std::make_shared<open_launch>();
   } else {
     ending.clear();
   }
 }
 
-void dispatcher::exit_all(const std::vector<registration*>& entered, const launch_metadata& launch) {
+// From a caller that may not hold the GIL.
+void dispatcher::exit_late(const std::vector<registration*>& entered, const launch_metadata& launch) {
+  if (launch.python == nullptr) return exit_all(entered, launch);
+  python.load()->with_gil([&](bool python_is_alive) {
+    launch_metadata shown = launch;
+    if (!python_is_alive) shown.python = nullptr;
+    exit_all(entered, shown);
+  });
+}
+
+inline void dispatcher::exit_all(const std::vector<registration*>& entered, const launch_metadata& launch) {
   for (auto each = entered.rbegin(); each != entered.rend(); ++each) {
     call(**each, "exit", [&](hook& target) { target.exit(launch); });
   }
@@ -151,7 +178,8 @@ void dispatcher::exit_unlisted() {
   {
     const std::lock_guard lock(mutex_);
     const auto listed = [&](const registration* each) {
-      return hooks_ && std::any_of(hooks_->begin(), hooks_->end(), [&](const auto& held) { return held.get() == each; });
+      return hooks_ &&
+             std::any_of(hooks_->begin(), hooks_->end(), [&](const auto& held) { return held.get() == each; });
     };
     for (const auto& thread : threads_) {
       if (!thread->open) continue;
@@ -168,7 +196,7 @@ void dispatcher::exit_unlisted() {
   }
   if (due.empty()) return;
   const dispatching_guard guard(of_this_thread().dispatching);
-  for (const auto& [launch, unlisted] : due) exit_all(unlisted, launch->metadata);
+  for (const auto& [launch, unlisted] : due) exit_late(unlisted, launch->metadata);
 }
 
 void dispatcher::publish(hook_list active) {

@@ -14,13 +14,16 @@ namespace kernlight::hooks {
 // A hook, for as long as any session holds it.
 struct registration {
   std::shared_ptr<hook> target;
-  std::atomic<bool> turned_off = false;  // it threw
+  std::atomic<bool> turned_off = false;            // it threw
   std::unordered_set<std::uint64_t> kernels_seen;  // under the dispatcher's mutex
 };
 using hook_list = std::vector<std::shared_ptr<registration>>;
 
-// What only the Python module can do. `retain` is called only by a thread that holds the GIL.
+// What only the Python module can do.
 struct python_services {
+  // Runs `body` with the GIL, or without it if Python has shut down, and says which.
+  void (*with_gil)(const std::function<void(bool python_is_alive)>& body);
+  // These need the GIL.
   void (*retain)(void* object);
   void (*release)(void* object);
   void (*find_kernel)(std::uintptr_t function);  // calls `remember` if Triton has such a kernel
@@ -66,6 +69,7 @@ class dispatcher {
   known_kernel find_kernel(const launch_metadata& launch);
   void finish(thread_launches& thread, void* python_metadata);
   void exit_all(const std::vector<registration*>& entered, const launch_metadata& launch);
+  void exit_late(const std::vector<registration*>& entered, const launch_metadata& launch);
   void exit_unlisted();
   bool call(registration& each, const char* member, auto&& invoke);
 

@@ -20,7 +20,8 @@ manager::manager(std::function<void(const std::string&)> report)
 
 void manager::add(std::shared_ptr<hook> held, std::uint64_t session, bool paused) {
   change([&] {
-    auto known = std::find_if(registered_.begin(), registered_.end(), [&](const auto& each) { return each->target == held; });
+    auto known =
+        std::find_if(registered_.begin(), registered_.end(), [&](const auto& each) { return each->target == held; });
     if (known == registered_.end()) {
       const auto lower = std::find_if(registered_.begin(), registered_.end(),
                                       [&](const auto& each) { return each->target->priority() < held->priority(); });
@@ -46,7 +47,8 @@ void manager::remove(which_session session) {
     before = registered_;
     std::erase_if(sessions_, [&](const auto& each) { return session.value_or(each.first) == each.first; });
     std::erase_if(registered_, [&](const auto& hook) {
-      return std::none_of(sessions_.begin(), sessions_.end(), [&](const auto& each) { return holds(each.second.hooks, hook); });
+      return std::none_of(sessions_.begin(), sessions_.end(),
+                          [&](const auto& each) { return holds(each.second.hooks, hook); });
     });
   });
 }
@@ -106,7 +108,8 @@ void manager::reconcile() {
   };
   for (hook_list next; (next = wanted()) != active_;) {
     const hook_list before = active_;
-    std::erase_if(next, [&](const auto& each) { return !holds(before, each) && !tell(*each, "activate", &hook::activate); });
+    std::erase_if(next,
+                  [&](const auto& each) { return !holds(before, each) && !tell(*each, "activate", &hook::activate); });
     publish(next);
     for (auto each = before.rbegin(); each != before.rend(); ++each) {
       if (!holds(next, *each)) tell(**each, "deactivate", &hook::deactivate);
@@ -127,7 +130,8 @@ void manager::publish(const hook_list& active) {
 void manager::turn_off(registration& failed, const char* member) {
   if (failed.turned_off.exchange(true)) return;
   const auto report = [&](const char* what) {
-    report_(fmt::format("a hook threw in {}: {}. It is turned off; the other hooks and the launch go on.", member, what));
+    report_(
+        fmt::format("a hook threw in {}: {}. It is turned off; the other hooks and the launch go on.", member, what));
   };
   try {
     throw;

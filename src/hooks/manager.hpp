@@ -7,7 +7,6 @@
 
 namespace kernlight::hooks {
 
-
 // Decides which hooks are active: those that an active session holds and that have not thrown. To it a session is
 // only a number. kernlight/hook_manager.hpp describes the calls.
 //

@@ -38,16 +38,21 @@ class hatchet_pass : public analysis::gaps {
     if (device.id < format::max_devices) (tree_.devices[device.id] = device).name = {};
   }
   void operator()(const format::metric& metric) {
-    analysis::add_metric(tree_.nodes[node_of_(metric.path)].metrics, names_[metric.name].text, value_of(metric, names_));
+    analysis::add_metric(tree_.nodes[node_of_(metric.path)].metrics, names_[metric.name].text,
+                         value_of(metric, names_));
   }
   void operator()(const format::open_scope& scope) { show(scope.path, scope.start); }
   void operator()(const format::scope& scope) { show(scope.path, scope.start); }
-  void operator()(const format::launch& launch) { first_launches_.try_emplace({launch.path, launch.name}, launch.time); }
+  void operator()(const format::launch& launch) {
+    first_launches_.try_emplace({launch.path, launch.name}, launch.time);
+  }
   void operator()(const format::kernel& kernel) {
-    const auto [entry, is_new] = leaves_.try_emplace({kernel.path, kernel.replayed_at, kernel.captured_at, kernel.name});
+    const auto [entry, is_new] =
+        leaves_.try_emplace({kernel.path, kernel.replayed_at, kernel.captured_at, kernel.name});
     if (is_new) {
       entry->second = leaf_for(kernel);
-      tree_.reach(entry->second, first_launches_.try_emplace({kernel.path, kernel.launch_name}, kernel.start).first->second);
+      tree_.reach(entry->second,
+                  first_launches_.try_emplace({kernel.path, kernel.launch_name}, kernel.start).first->second);
     }
     scope_node& leaf = tree_.nodes[entry->second];
     ++leaf.self_kernels;
@@ -62,9 +67,10 @@ class hatchet_pass : public analysis::gaps {
   }
 
   std::size_t leaf_for(const format::kernel& kernel) {
-    const std::size_t parent = kernel.captured_at == 0
-                                   ? node_of_(kernel.path)
-                                   : node_of_.from(tree_.nodes.child(node_of_(kernel.replayed_at), "<captured_at>"), kernel.captured_at - 1);
+    const std::size_t parent =
+        kernel.captured_at == 0
+            ? node_of_(kernel.path)
+            : node_of_.from(tree_.nodes.child(node_of_(kernel.replayed_at), "<captured_at>"), kernel.captured_at - 1);
     if (tree_.nodes[parent].is_operation) return parent;  // its name takes the kernel's place
     return tree_.nodes.child(parent, names_[kernel.name].text);
   }
@@ -87,13 +93,15 @@ bool viewer_shows(const analysis::scope_tree& nodes, std::size_t at) {
   const scope_node& node = nodes[at];
   if (node.name == metadata_state) return false;
   if (node.children.empty()) return node.self_kernels > 0 || !node.metrics.empty();
-  return std::any_of(node.children.begin(), node.children.end(), [&](const auto& child) { return viewer_shows(nodes, child.second); });
+  return std::any_of(node.children.begin(), node.children.end(),
+                     [&](const auto& child) { return viewer_shows(nodes, child.second); });
 }
 
 class hatchet_writer {
  public:
   // The viewer drops leaves without values, and fails if nothing is left. Such a tree gets zeros.
-  hatchet_writer(const hatchet_tree& tree, std::FILE* out) : tree_(tree), json_(out), needs_zeros_(!viewer_shows(tree.nodes, 0)) {}
+  hatchet_writer(const hatchet_tree& tree, std::FILE* out)
+      : tree_(tree), json_(out), needs_zeros_(!viewer_shows(tree.nodes, 0)) {}
 
   void write() {
     json_.array([&] {

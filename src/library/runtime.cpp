@@ -20,7 +20,8 @@ class local_runtime final : public runtime {
  public:
   local_runtime() : runtime(record::current_audience) { make_recorder(); }
 
-  session start(std::string_view name, std::optional<format::context> context, std::shared_ptr<hook> held, bool as_child) override {
+  session start(std::string_view name, std::optional<format::context> context, std::shared_ptr<hook> held,
+                bool as_child) override {
     const record::session_plan plan{as_child ? std::filesystem::path(name) : record::recording_path(name),
                                     context.value_or(format::context::shadow),
                                     as_child ? record::origin::child : record::origin::started};
@@ -75,7 +76,8 @@ class local_runtime final : public runtime {
     record::begin_operation(kernel, name, values);
   }
   void end_operation() noexcept override { record::end_operation(); }
-  void add_sample(std::string_view source, std::string_view name, double value, std::string_view metadata) noexcept override {
+  void add_sample(std::string_view source, std::string_view name, double value,
+                  std::string_view metadata) noexcept override {
     record::add_sample(source, name, value, metadata);
   }
   void add_compilation(const record::compilation_facts& facts) noexcept override { record::add_compilation(facts); }
@@ -138,7 +140,8 @@ class local_runtime final : public runtime {
     try {
       point(session_access::make(info.id, info.path));
     } catch (const std::exception& error) {
-      text::say(std::string("a callback for a session's start or stop threw: ") + error.what() + ". The session is not affected.");
+      text::say(std::string("a callback for a session's start or stop threw: ") + error.what() +
+                ". The session is not affected.");
     }
   }
 

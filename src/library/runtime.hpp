@@ -34,14 +34,15 @@ struct session_summary {
 
 inline constexpr std::uint64_t all_sessions = 0;
 
-// The members are described where they are implemented: record/recorder.hpp, scopes.hpp, annotations.hpp, position.hpp and
-// cuda/tracer.hpp.
+// The members are described where they are implemented: record/recorder.hpp, scopes.hpp, annotations.hpp, position.hpp
+// and cuda/tracer.hpp.
 class runtime {
  public:
   [[nodiscard]] bool recording() const { return audience_.load(std::memory_order_relaxed) != 0; }
 
   // `as_child` is for a process that multiprocessing has spawned from one with that session.
-  virtual session start(std::string_view name, std::optional<format::context> context, std::shared_ptr<hook> held, bool as_child) = 0;
+  virtual session start(std::string_view name, std::optional<format::context> context, std::shared_ptr<hook> held,
+                        bool as_child) = 0;
   virtual void set_active(std::uint64_t session, bool active) = 0;
   virtual void finalize(std::uint64_t session) = 0;
   virtual void finalize_at_exit() noexcept = 0;
@@ -62,7 +63,8 @@ class runtime {
 
   virtual void begin_operation(std::string_view kernel, std::string_view name, metrics values) noexcept = 0;
   virtual void end_operation() noexcept = 0;
-  virtual void add_sample(std::string_view source, std::string_view name, double value, std::string_view metadata) noexcept = 0;
+  virtual void add_sample(std::string_view source, std::string_view name, double value,
+                          std::string_view metadata) noexcept = 0;
   virtual void add_compilation(const record::compilation_facts& facts) noexcept = 0;
 
   // Unlike the manager's own `add`, it knows which sessions are paused, and takes no id to mean all.

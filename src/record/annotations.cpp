@@ -16,7 +16,8 @@ void if_recording(auto&& write) noexcept try {
 
 }  // namespace
 
-[[gnu::noinline]] void push_metrics(thread_state& thread, audience_id audience, position where, u64 start, metrics values) {
+[[gnu::noinline]] void push_metrics(thread_state& thread, audience_id audience, position where, u64 start,
+                                    metrics values) {
   for (const metric& each : values) {
     auto type = format::value_type::integer;
     u64 bits = 0;
@@ -56,7 +57,8 @@ void add_sample(std::string_view source, std::string_view name, double value, st
     // Cut short, it would no longer be JSON.
     if (metadata.size() > format::max_text_bytes) metadata = R"json({"(omitted)": "more than 64 KiB"})json";
     thread.queue.push(event_header{event::sample, 0, 0, audience}.pack(), now_ticks(),
-                      both(names.intern(source), names.intern(name)), u64{names.intern(metadata)}, std::bit_cast<u64>(value));
+                      both(names.intern(source), names.intern(name)), u64{names.intern(metadata)},
+                      std::bit_cast<u64>(value));
   });
 }
 
@@ -64,9 +66,10 @@ void add_compilation(const compilation_facts& facts) noexcept {
   if_recording([&](thread_state& thread, audience_id audience) {
     const position here = position_of(thread);
     const u32 flags = facts.cache_hit ? format::compilation::cache_hit : 0;
-    thread.queue.push(event_header{event::compilation, flags, here.path, audience}.pack(), now_ticks(), u64{here.python_path},
-                      both(names.intern(facts.name), names.intern(facts.hash)),
-                      both(names.intern(facts.language), names.intern(facts.backend)), u64{names.intern(facts.variant)});
+    thread.queue.push(event_header{event::compilation, flags, here.path, audience}.pack(), now_ticks(),
+                      u64{here.python_path}, both(names.intern(facts.name), names.intern(facts.hash)),
+                      both(names.intern(facts.language), names.intern(facts.backend)),
+                      u64{names.intern(facts.variant)});
   });
 }
 

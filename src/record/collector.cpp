@@ -217,7 +217,8 @@ void collector::write_scope(sink& file, const open_scope& scope, u64 end, u64 fl
 }
 
 [[gnu::noinline]] void collector::on_compilation(event_header header, const u64* words) {
-  format::compilation made{clock_.to_ns(words[0]), 0, low(words[2]), high(words[2]), low(words[3]), high(words[3]), words[4], header.detail};
+  format::compilation made{clock_.to_ns(words[0]), 0,        low(words[2]), high(words[2]), low(words[3]),
+                           high(words[3]),         words[4], header.detail};
   for (sink* file : sinks_of(header.audience)) {
     made.path = file->path_of({header.path, low(words[1])});
     file->add(made, made.path, made.name, made.hash, made.language, made.backend, made.variant);

@@ -164,7 +164,8 @@ void recorder::finalize_from_signal() noexcept {
   while (!last_words_written_ && now_ns() < deadline) std::this_thread::sleep_for(1ms);
 }
 
-std::vector<session_info> recorder::end_sessions(session_id which, std::chrono::milliseconds patience, bool process_ends) {
+std::vector<session_info> recorder::end_sessions(session_id which, std::chrono::milliseconds patience,
+                                                 bool process_ends) {
   std::vector<session_info> ending;
   bool none_left = false;
   {

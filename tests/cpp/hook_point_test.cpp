@@ -40,10 +40,12 @@ TEST(event_hook, the_definition_stays_first_and_the_index_does_not_count_it) {
 TEST(event_hook, a_callback_may_remove_itself) {
   event_hook<> point;
   const auto calls = std::make_shared<int>(0);
-  point.add([&point, calls] {
+  point.add(
+      [&point, calls] {
         point.remove("once");
         ++*calls;
-      }, {.name = "once"});
+      },
+      {.name = "once"});
   point();
   point();
   EXPECT_EQ(*calls, 1);
@@ -55,7 +57,8 @@ TEST(event_hook, callbacks_may_change_while_threads_call) {
   point.add([&](int n) { sum += n; });
   {
     const std::jthread churn([&](const std::stop_token& stop) {
-      while (!stop.stop_requested()) point.remove(point.add([held = std::make_shared<int>(0)](int) { EXPECT_EQ(*held, 0); }));
+      while (!stop.stop_requested())
+        point.remove(point.add([held = std::make_shared<int>(0)](int) { EXPECT_EQ(*held, 0); }));
     });
     std::array<std::jthread, 3> callers;
     for (std::jthread& each : callers) {

@@ -153,7 +153,8 @@ TEST_F(reader, any_content_behind_a_right_checksum_is_read_safely) {
               format::name{2, 1, format::name_role::state, "b"}, format::name{3, 0, format::name_role::text, "_Z1fv"},
               format::thread{1, "t"}, format::device{0, "d"}, format::metric{1, 5, 3, format::value_type::text, 3},
               format::open_scope{1, 1, 5}, format::scope{1, 2, 6, 1, 0}, format::launch{1, 1, 2, 6, 3},
-              kernel_at(7, 1, 3), format::transfer{}, format::sample{1, 3, 3, 3, 7}, format::compilation{1, 1, 3}, format::pause{9, 1}, format::loss{"l", 1}, format::note{"n", 1}));
+              kernel_at(7, 1, 3), format::transfer{}, format::sample{1, 3, 3, 3, 7}, format::compilation{1, 1, 3},
+              format::pause{9, 1}, format::loss{"l", 1}, format::note{"n", 1}));
   const std::unique_ptr<std::FILE, int (*)(std::FILE*)> nowhere(std::fopen("/dev/null", "w"), std::fclose);
   std::mt19937 random(1);
   int refused = 0;

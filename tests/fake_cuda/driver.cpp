@@ -51,7 +51,13 @@ void notify_graph(CUpti_CallbackId id, graph& whole, node* part = nullptr, node*
 
 void call(CUpti_CallbackId id, const char* symbol, CUresult result, const std::function<void(std::uint32_t)>& body) {
   cuInit(0);
-  const cuLaunchKernel_params of_kernel{.gridDimX = 2, .gridDimY = 3, .gridDimZ = 4, .blockDimX = 128, .blockDimY = 2, .blockDimZ = 1, .sharedMemBytes = 512};
+  const cuLaunchKernel_params of_kernel{.gridDimX = 2,
+                                        .gridDimY = 3,
+                                        .gridDimZ = 4,
+                                        .blockDimX = 128,
+                                        .blockDimY = 2,
+                                        .blockDimZ = 1,
+                                        .sharedMemBytes = 512};
   const cuGraphLaunch_params of_graph{};
   CUpti_CallbackData data{};
   data.functionParams = symbol != nullptr ? static_cast<const void*>(&of_kernel) : &of_graph;

@@ -104,7 +104,9 @@ class ManagerAgainstModel(RuleBasedStateMachine):
     @rule()
     def enter(self):
         HookManager.enter("m")
-        expected = [f"exit {name}" for name in reversed(self.entered)] + [f"enter {hook.name}" for hook in self.active()]
+        expected = [f"exit {name}" for name in reversed(self.entered)] + [
+            f"enter {hook.name}" for hook in self.active()
+        ]
         assert calls(self.log) == expected
 
     @rule()
@@ -271,7 +273,9 @@ def test_late_hooks_get_init_handle_once_and_metadata_stays_lazy(triton):
         for _ in range(2):
             triton.knobs.runtime.launch_enter_hook(metadata)
             triton.knobs.runtime.launch_exit_hook(metadata)
-    assert [each for each in log if each[0] == "init_handle"] == [("init_handle", name, *handle.values()) for name in "ab"]
+    assert [each for each in log if each[0] == "init_handle"] == [
+        ("init_handle", name, *handle.values()) for name in "ab"
+    ]
     assert calls(log).index("init_handle b") < calls(log).index("enter b")
 
 
@@ -299,3 +303,21 @@ def test_hooks_are_told_when_the_program_ends_first():
         kernlight.start(hook=Told())
     """
     assert python(code).stdout == "deactivate\nstop\n"
+
+
+def test_a_daemon_thread_may_be_inside_a_hook_when_the_program_ends():
+    code = """
+        import threading, time
+        from kernlight.hooks import Hook, HookManager
+        inside = threading.Event()
+        class Slow(Hook):
+            def enter(self, metadata):
+                inside.set()
+                while True:
+                    time.sleep(0.0001)
+        kernlight.start(hook=Slow())
+        threading.Thread(target=HookManager.enter, args=[None], daemon=True).start()
+        inside.wait()
+    """
+    python(code)
+    assert report()["complete"]

@@ -16,7 +16,7 @@ class Hook:
     """
 
     priority: int = 0
-    """A higher one enters earlier and exits later. It is read when the hook is registered."""
+    """A higher one enters earlier and exits later. It is read at registration, as are `enter` and `exit`."""
 
     def init_handle(self, module: Any, function: Any, name: str, metadata_group: dict[str, str], hash: str) -> None:
         """Called once for each kernel, before this hook first sees it launched."""
@@ -66,7 +66,9 @@ class PlainMetadata:
 
 def show_failure(hook: Hook, error: BaseException) -> str:
     traceback.print_exception(error)
-    return f"{type(error).__name__} from {type(hook).__qualname__}, with the traceback above".encode(errors="replace").decode()
+    return f"{type(error).__name__} from {type(hook).__qualname__}, with the traceback above".encode(
+        errors="replace"
+    ).decode()
 
 
 def checked_hook(hook: Hook | str) -> Hook:
@@ -123,8 +125,9 @@ class HookManager:
     """A new dict: for each session's id, its hooks and whether it keeps each one active."""
 
     init_handle = staticmethod(_native.init_handle)
-    enter = staticmethod(_native.enter_launch)
-    exit = staticmethod(_native.exit_launch)
+    # Built-in functions do not bind, so these are static as they are, and faster than through `staticmethod`.
+    enter: Callable[[Any], None] = _native.enter_launch
+    exit: Callable[[Any], None] = _native.exit_launch
 
     @staticmethod
     def register(hook: Hook, session: Session | int | None) -> None:
