@@ -85,7 +85,7 @@ def launches(loop_library: Path, seconds: float) -> None:
     results = in_turn(
         ["launch_cost.py", loop_library, "launches", seconds, 3, *paired, "kernlight, Triton hook"],
         ["launch_cost.py", loop_library, "step", seconds, 5, *paired],
-        *(["launch_cost.py", loop_library, "both", 0, 20, "plain", tool] for tool in alone),
+        *(["launch_cost.py", loop_library, "both", 0, 35, "plain", tool] for tool in alone),
     )
     paired_table(next(results), LOOPS)
     paired_table(next(results), [STEP])

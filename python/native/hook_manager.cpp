@@ -23,7 +23,8 @@ std::uintptr_t address_in(PyObject* handle) {
 }
 
 PyObject* after_dispatch() {
-  if (deferred_interrupts.empty()) [[likely]] Py_RETURN_NONE;
+  if (deferred_interrupts.empty()) [[likely]]
+    Py_RETURN_NONE;
   const auto mine = deferred_interrupts.extract(PyThreadState_Get());
   if (mine.empty()) Py_RETURN_NONE;
   PyErr_SetObject(PyExc_KeyboardInterrupt, mine.mapped().ptr());
@@ -101,9 +102,10 @@ void call_glue(const char* function, auto... arguments) {
 }
 
 constexpr hooks::python_services services = {
-    .with_gil = [](const std::function<void(bool)>& body) {
-      interpreter_is_alive ? with_gil([&] { body(true); }) : body(false);
-    },
+    .with_gil =
+        [](const std::function<void(bool)>& body) {
+          interpreter_is_alive ? with_gil([&] { body(true); }) : body(false);
+        },
     .retain = [](void* object) { Py_INCREF(static_cast<PyObject*>(object)); },
     .release = [](void* object) { Py_DECREF(static_cast<PyObject*>(object)); },
     .find_kernel = [](std::uintptr_t function) { call_glue("find_kernel", function); },

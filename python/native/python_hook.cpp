@@ -64,7 +64,8 @@ class launch_method {
 
   void operator()(PyObject* metadata) const {
     const std::array<PyObject*, 2> arguments = {self_, metadata};
-    PyObject* result = call_ != nullptr ? call_(function_, arguments.data(), 2, nullptr) : PyObject_CallOneArg(method_.ptr(), metadata);
+    PyObject* result = call_ != nullptr ? call_(function_, arguments.data(), 2, nullptr)
+                                        : PyObject_CallOneArg(method_.ptr(), metadata);
     if (result == nullptr) throw nb::python_error();
     Py_DECREF(result);
   }
@@ -77,7 +78,8 @@ class launch_method {
 
 class python_hook final : public adapter {
  public:
-  explicit python_hook(nb::handle object) : adapter(object), methods_(new methods{{object, "enter"}, {object, "exit"}}) {}
+  explicit python_hook(nb::handle object)
+      : adapter(object), methods_(new methods{{object, "enter"}, {object, "exit"}}) {}
   ~python_hook() override {
     with_gil([&] { delete methods_; });
   }
@@ -107,7 +109,8 @@ class python_hook final : public adapter {
   };
 
   void tell(const launch_method& method, const launch_metadata& launch) {
-    if (launch.python != nullptr) [[likely]] return run_holding_gil([&] { method(static_cast<PyObject*>(launch.python)); });
+    if (launch.python != nullptr) [[likely]]
+      return run_holding_gil([&] { method(static_cast<PyObject*>(launch.python)); });
     run([&] {
       const nb::object plain = nb::module_::import_("kernlight.hooks._launch").attr("PlainMetadata");
       method(plain(std::string(launch.name), launch.function, launch.stream).ptr());
@@ -126,14 +129,18 @@ class triton_hook final : public adapter {
     if (launch.python == nullptr || launch.python == Py_None) return;
     run_holding_gil([&] {
       const nb::object facts = evaluate(static_cast<PyObject*>(launch.python));
-      nb::dict metrics;
-      for (std::size_t i = 0; i < metric_names.size(); ++i) {
-        if (PyObject* value = PyDict_GetItemWithError(facts.ptr(), metric_names[i]))
-          metrics[nb::handle(metric_names[i])] = nb::handle(value);
+      nb::object metrics;
+      PyObject *name = nullptr, *key = nullptr, *value = nullptr;
+      for (Py_ssize_t at = 0; PyDict_Next(facts.ptr(), &at, &key, &value) != 0;) {
+        const std::string_view text =
+            PyUnicode_Check(key) && PyUnicode_IS_COMPACT_ASCII(key) ? utf8(key, "").view() : "";
+        if (text == "name") name = value;
+        if (std::find(metric_names.begin(), metric_names.end(), text) == metric_names.end()) continue;
+        if (!metrics) metrics = nb::dict();
+        metrics[nb::handle(key)] = nb::handle(value);
       }
-      PyObject* name = PyDict_GetItemWithError(facts.ptr(), name_key);
       try {
-        const metric_values values(metrics.size() == 0 ? nullptr : metrics.ptr());
+        const metric_values values(metrics.ptr());
         runtime->begin_operation(launch.name, name == nullptr ? launch.name : utf8(name, "the launch's name").view(),
                                  values.view());
       } catch (const nb::builtin_exception& error) {
@@ -143,13 +150,15 @@ class triton_hook final : public adapter {
   }
   void exit(const launch_metadata& /*launch*/) override { runtime->end_operation(); }
 
-  static inline std::array<PyObject*, 6> metric_names{};
-  static inline PyObject *name_key = nullptr, *data_name = nullptr, *extras_name = nullptr;
-
  private:
+  static constexpr std::array<std::string_view, 6> metric_names = {"flops",   "flops8",  "flops16",
+                                                                   "flops32", "flops64", "bytes"};
+
   // Most kernels have no `launch_metadata`, and then there is nothing to call. One that has may launch kernels of its
   // own, which go under the state that Proton's viewer hides.
   nb::object evaluate(nb::handle metadata) {
+    static PyObject* const data_name = PyUnicode_InternFromString("data");
+    static PyObject* const extras_name = PyUnicode_InternFromString("extras");
     const nb::object extras = nb::getattr(metadata, extras_name, nb::none());
     if (PyList_CheckExact(extras.ptr()) && PyList_GET_SIZE(extras.ptr()) == 0) {
       if (nb::object data = nb::getattr(metadata, data_name); PyDict_Check(data.ptr())) return data;
@@ -163,20 +172,9 @@ class triton_hook final : public adapter {
   }
 };
 
-void intern_names() {
-  if (triton_hook::name_key != nullptr) return;
-  const auto intern = PyUnicode_InternFromString;
-  triton_hook::name_key = intern("name");
-  triton_hook::data_name = intern("data");
-  triton_hook::extras_name = intern("extras");
-  triton_hook::metric_names = {intern("flops"),   intern("flops8"),  intern("flops16"),
-                               intern("flops32"), intern("flops64"), intern("bytes")};
-}
-
 }  // namespace
 
 std::shared_ptr<hook> hook_for(nb::handle object) {
-  intern_names();
   if (std::shared_ptr<hook> known = adapters[object.ptr()].lock()) return known;
   const bool is_triton_hook = object.is(nb::module_::import_("kernlight.hooks._launch").attr("TRITON_HOOK"));
   const std::shared_ptr<hook> made = is_triton_hook ? std::shared_ptr<hook>(std::make_shared<triton_hook>(object))

@@ -35,7 +35,8 @@ nb::list sessions() {
 nb::object call_lending_position(const nb::callable& function, const nb::args& arguments, const nb::kwargs& keywords) {
   const bool lends = runtime->recording();
   if (lends) runtime->lend_position();
-  auto* result = guarded<PyObject*>(nullptr, [&] { return PyObject_Call(function.ptr(), arguments.ptr(), keywords.ptr()); });
+  auto* result =
+      guarded<PyObject*>(nullptr, [&] { return PyObject_Call(function.ptr(), arguments.ptr(), keywords.ptr()); });
   if (lends) runtime->take_position_back();
   if (result == nullptr) throw nb::python_error();
   return nb::steal(result);

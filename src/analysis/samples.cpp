@@ -43,7 +43,8 @@ std::optional<double> sample_statistics::deviation() const {
 std::optional<double> sample_statistics::percentile(unsigned percent) const {
   std::uint64_t seen = 0;
   for (const auto& [value, times] : occurrences_) {
-    if ((seen += times) * 100 >= count_ * percent) return std::clamp(value, min_, max_);
+    seen += times;
+    if (seen * 100 >= count_ * percent) return std::clamp(value, min_, max_);
   }
   return std::nullopt;
 }

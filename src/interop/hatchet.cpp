@@ -18,12 +18,6 @@ struct hatchet_tree {
   analysis::scope_tree nodes;
   std::map<std::size_t, u64> device_of_node;
   std::map<u64, format::device> devices;
-  std::vector<u64> first_reached;  // for each node: when the program came to it
-
-  void reach(std::size_t node, u64 time) {
-    first_reached.resize(nodes.size(), ~u64{0});
-    for (; node != 0 && time < first_reached[node]; node = nodes[node].parent) first_reached[node] = time;
-  }
 };
 
 class hatchet_pass : public analysis::gaps {
@@ -41,19 +35,12 @@ class hatchet_pass : public analysis::gaps {
     analysis::add_metric(tree_.nodes[node_of_(metric.path)].metrics, names_[metric.name].text,
                          value_of(metric, names_));
   }
-  void operator()(const format::open_scope& scope) { show(scope.path, scope.start); }
-  void operator()(const format::scope& scope) { show(scope.path, scope.start); }
-  void operator()(const format::launch& launch) {
-    first_launches_.try_emplace({launch.path, launch.name}, launch.time);
-  }
+  void operator()(const format::open_scope& scope) { show(scope.path); }
+  void operator()(const format::scope& scope) { show(scope.path); }
   void operator()(const format::kernel& kernel) {
     const auto [entry, is_new] =
         leaves_.try_emplace({kernel.path, kernel.replayed_at, kernel.captured_at, kernel.name});
-    if (is_new) {
-      entry->second = leaf_for(kernel);
-      tree_.reach(entry->second,
-                  first_launches_.try_emplace({kernel.path, kernel.launch_name}, kernel.start).first->second);
-    }
+    if (is_new) entry->second = leaf_for(kernel);
     scope_node& leaf = tree_.nodes[entry->second];
     ++leaf.self_kernels;
     leaf.self_gpu_ns += kernel.duration;
@@ -62,8 +49,8 @@ class hatchet_pass : public analysis::gaps {
 
  private:
   // Among Python stacks, a scope appears only if it has metrics.
-  void show(u64 path, u64 time) {
-    if (shows_scopes_) tree_.reach(node_of_(path), time);
+  void show(u64 path) {
+    if (shows_scopes_) node_of_(path);
   }
 
   std::size_t leaf_for(const format::kernel& kernel) {
@@ -79,7 +66,6 @@ class hatchet_pass : public analysis::gaps {
   analysis::file_names names_;
   analysis::path_nodes node_of_;
   std::map<std::array<u64, 4>, std::size_t> leaves_;
-  std::map<std::pair<u64, u64>, u64> first_launches_;
   bool shows_scopes_ = true;
 };
 
@@ -115,11 +101,6 @@ class hatchet_writer {
  private:
   void write_node(std::size_t at) {
     const scope_node& node = tree_.nodes[at];
-    std::vector<std::size_t> children;
-    for (const auto& [name, child] : node.children) children.push_back(child);
-    std::sort(children.begin(), children.end(), [&](std::size_t a, std::size_t b) {
-      return std::pair(tree_.first_reached[a], a) < std::pair(tree_.first_reached[b], b);
-    });
     json_.object([&] {
       json_.object("frame", [&] {
         json_.member("name", at == 0 ? "ROOT" : node.name);
@@ -129,7 +110,7 @@ class hatchet_writer {
         for (const auto& [name, value] : metrics_of(at)) json_.member(name, value);
       });
       json_.array("children", [&] {
-        for (const std::size_t child : children) write_node(child);
+        for (const auto& child : node.children) write_node(child.second);
       });
     });
   }
@@ -137,9 +118,13 @@ class hatchet_writer {
   [[nodiscard]] analysis::metric_map metrics_of(std::size_t at) const {
     const scope_node& node = tree_.nodes[at];
     analysis::metric_map metrics;
-    if (at == 0) {
-      // A zero on the root tells the viewer to sum that metric into parents.
-      for (const auto& [name, value] : node.inclusive_metrics) metrics[name] = std::int64_t{0};
+    // A zero on the root tells the viewer to sum that metric into parents.
+    for (std::size_t other = 0; at == 0 && other < tree_.nodes.size(); ++other) {
+      for (const auto& [name, value] : tree_.nodes[other].metrics) {
+        if (name.ends_with("(exc)") || name == format::cpu_time_metric || std::holds_alternative<std::string>(value))
+          continue;
+        metrics[std::string(without_suffix(name))] = std::int64_t{0};
+      }
     }
     for (const auto& [name, value] : node.metrics) metrics[std::string(without_suffix(name))] = value;
     if (at == 0 || node.self_kernels > 0 || (needs_zeros_ && node.children.empty())) {
@@ -183,8 +168,6 @@ std::vector<std::string> export_hatchet(const std::vector<std::filesystem::path>
     file.read(pass, on_offset);
     for (const std::string& each : pass.warnings(file)) warnings.push_back(path.string() + ": " + each);
   });
-  tree.nodes.sum_up();
-  tree.reach(0, 0);  // gives every node an entry
   hatchet_writer(tree, out).write();
   return warnings;
 }

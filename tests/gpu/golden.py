@@ -3,15 +3,25 @@
 import time
 
 import torch
+import triton
+import triton.language as tl
 
 import kernlight
+from kernlight import metrics
+
+
+@triton.jit(launch_metadata=lambda grid, kernel, arguments: {"name": "store one", "bytes": 4})
+def store(x):
+    tl.store(x, 1.0)
+
 
 x = torch.ones(1 << 20, device="cuda")
 weights = torch.ones(256, 256, device="cuda", requires_grad=True)
 (weights @ weights).sum().backward()
+store[(1,)](x)
 graph = torch.cuda.CUDAGraph()
 
-with kernlight.start("format-1") as session:
+with kernlight.start("format-1", hook="triton") as session:
     with torch.cuda.graph(graph), kernlight.scope("captured"):
         x.add_(1)
     with kernlight.scope("outer", {"items": 3, "flops": 2.5e9, "mode": "eager"}):
@@ -24,6 +34,11 @@ with kernlight.start("format-1") as session:
             x.mul_(2)
         with kernlight.scope('copy "ü"\n'):
             x.cpu()
+        store[(1,)](x)
+        metrics.sources["solver"].metadata["size"] = [2, 3]
+        for sample in [1, 2, 6]:
+            metrics.sources["solver"].metrics["residual"].add_sample(sample)
+        kernlight._native.add_compilation("stencil", "abc", "gt4py", "gtfn", "#1", False)
         time.sleep(1.2)  # long enough to be announced while it is open
     session.deactivate()
     x.sin_()

@@ -29,8 +29,8 @@ PROTON_SCRIPT = """
                 double[(1,)](x, 256)
                 x.sin_()
             with proton.state("validation"):
-                plain[(1,)](x)
                 x.cos_()
+            plain[(1,)](x)
     proton.deactivate(session)
     x.tan_()
     proton.activate(0)
@@ -55,7 +55,7 @@ def test_one_script_gives_the_same_tree_under_proton_and_the_drop_in(torch):
             for path, metrics in hatchet(f"{name}.hatchet").items()
         }
     assert trees["ours"]["ROOT/step/forward/double [n=256]"]["bytes"] == 3 * 8 * 256
-    assert trees["ours"] == trees["theirs"]
+    assert list(trees["ours"].items()) == list(trees["theirs"].items())
     devices = [json.loads(Path(f"{name}.hatchet").read_text())[1] for name in trees]
     assert devices[0] == devices[1]
 

@@ -37,10 +37,12 @@ def test_only_a_definition_with_a_body_is_a_callback(body, is_called):
 def test_the_index_does_not_count_the_definition():
     log = []
     point = EventHook(lambda x: log.append("definition"))
+
+    def logging(label):
+        return lambda x: log.append(label)
+
     for name, index in [("a", None), ("b", 0), ("c", 1), ("d", -1), ("e", 99)]:
-        point.register(lambda x: log.append(x), name="temporary")
-        point.remove("temporary")
-        point.register((lambda name: lambda x: log.append(name))(name), name=name, index=index)
+        point.register(logging(name), name=name, index=index)
     point(x=1)
     assert log == ["definition", *"bcdae"]
     assert list(point.registry) == list("bcdae")

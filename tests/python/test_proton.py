@@ -68,9 +68,9 @@ def test_a_tree_has_own_values_and_marks_inclusive_metrics_on_the_root():
     tree = hatchet("proton.hatchet")
     assert tree.pop("ROOT/z/inner")["cpu_time (ns)"] > 0
     assert list(tree.items()) == [
-        ("ROOT", {"count": 0, "time (ns)": 0, "flops": 0}),
-        ("ROOT/z", {"flops": 2, "own": 1, "step": 3}),
+        ("ROOT", {"count": 0, "time (ns)": 0, "flops": 0, "step": 0}),
         ("ROOT/a", {"flops": 5}),
+        ("ROOT/z", {"flops": 2, "own": 1, "step": 3}),
     ]
 
 
@@ -174,7 +174,7 @@ def test_graph_kernels_stand_under_captured_at(fake_gpu):
     """
     python(fake_gpu, TRITON_LAUNCH, code)
     timed = [path for path, metrics in hatchet("proton.hatchet").items() if metrics.get("count")]
-    assert timed == ["ROOT/replay/<captured_at>/setup/plain", "ROOT/replay/<captured_at>/setup/named"]
+    assert timed == ["ROOT/replay/<captured_at>/setup/named", "ROOT/replay/<captured_at>/setup/plain"]
 
 
 @needs_viewer
