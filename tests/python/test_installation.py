@@ -1,5 +1,6 @@
 """The installed package, as programs outside the checkout use it."""
 
+import ast
 import re
 import shutil
 import sys
@@ -50,3 +51,9 @@ def test_importing_loads_no_framework_and_starts_no_thread():
         "import os, sys, kernlight; print(len(os.listdir('/proc/self/task')), {'torch', 'triton'} & set(sys.modules))"
     )
     assert execute(sys.executable, "-c", code).stdout == "1 set()\n"
+
+
+def test_the_stub_declares_what_the_native_module_has():
+    stub = ast.parse((PACKAGE / "_native.pyi").read_text())
+    declared = {node.name for node in stub.body if isinstance(node, ast.FunctionDef | ast.ClassDef)}
+    assert declared == {name for name in dir(kernlight._native) if not name.startswith("_")}
