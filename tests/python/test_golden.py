@@ -3,7 +3,7 @@
 import sys
 from collections import Counter
 
-from support import ROOT, cli, report, trace
+from support import ROOT, cli, hatchet, report, trace
 
 FORMAT_1 = ROOT / "tests/data/format-1.klt"
 
@@ -12,22 +12,28 @@ def test_format_1_reads_whole():
     found = report(FORMAT_1)
     (file,) = found["files"]
     assert (found["complete"], file["format_version"], file["host"]) == (True, 1, "example")
-    assert file["counts"] == {"threads": 2, "scopes": 10, "launches": 44, "kernels": 43, "transfers": 1}
+    assert file["counts"] == {"threads": 2, "scopes": 11, "launches": 45, "kernels": 44, "transfers": 1}
     (device,) = file["devices"]
     assert (device["name"], device["compute_capability"], device["multiprocessors"]) == ("NVIDIA H200", [9, 0], 132)
     assert {path: (row["count"], row["kernels"], row["gpu_ns"]) for path, row in found.scopes.items()} == {
-        "outer": (1, 40, 1581618),
-        'outer/copy "ü"\n': (1, 0, 1467571),
-        "outer/train": (3, 36, 105727),
-        "outer/replay": (3, 3, 6271),
-        "outer/replay/captured": (0, 3, 6271),
-        "outer/validation": (0, 1, 2049),
-        "unfinished": (1, 1, 2688),
+        "outer": (1, 41, 2240075),
+        'outer/copy "ü"\n': (1, 0, 2125458),
+        "outer/train": (3, 36, 105914),
+        "outer/replay": (3, 3, 6079),
+        "outer/replay/captured": (0, 3, 6079),
+        "outer/validation": (0, 1, 2048),
+        "outer/store one": (1, 1, 576),
+        "unfinished": (1, 1, 2528),
         "captured": (1, 0, 0),
     }
     assert found.scopes["outer"]["metrics"] == {"items": 3, "flops": 2.5e9, "mode": "eager"}
     assert found.scopes["unfinished"]["unfinished"] == 1
     assert [(row["name"], row["bytes"]) for row in found["transfers"]] == [("copy device to pageable", 4 << 20)]
+    assert found.scopes["outer/store one"]["metrics"] == {"bytes": 4}
+    assert [(row["name"], row["count"], row["mean"], row["metadata"]) for row in found["metrics"]] == [
+        ("residual", 3, 3, {"size": [2, 3]})
+    ]
+    assert [(row["name"], row["hash"], row["variant"]) for row in found["compilations"]] == [("stencil", "abc", "#1")]
     assert not any("sin_kernel" in name for name in found.kernels)  # it ran during the pause
 
 
@@ -37,6 +43,11 @@ def test_the_export_of_format_1_agrees_with_its_report():
         if event["cat"] == "kernel":
             totals[event["name"]] += round(event["dur"] * 1000)
     assert totals == {name: row["total_ns"] for name, row in report(FORMAT_1).kernels.items()}
+
+
+def test_format_1_knows_where_its_graph_was_captured():
+    cli("export", FORMAT_1, "--to", "hatchet", "-o", "out.hatchet")
+    assert "ROOT/outer/replay/<captured_at>/captured" in hatchet("out.hatchet")
 
 
 def test_the_examples_of_the_demo_work():
