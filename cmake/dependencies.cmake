@@ -42,7 +42,8 @@ kernlight_headers(xxhash xxhash.h https://github.com/Cyan4973/xxHash.git v0.8.2 
 kernlight_headers(fmt_headers fmt/format-inl.h https://github.com/fmtlib/fmt.git 10.2.1 include)
 add_library(kernlight_fmt INTERFACE)
 target_link_libraries(kernlight_fmt INTERFACE kernlight_fmt_headers)
-target_compile_definitions(kernlight_fmt INTERFACE FMT_HEADER_ONLY)
+# Clang 20 and later reject fmt 10's own compile-time checks.
+target_compile_definitions(kernlight_fmt INTERFACE FMT_HEADER_ONLY $<$<CXX_COMPILER_ID:Clang>:FMT_CONSTEVAL=>)
 
 # The shared one: Debian's libzstd.a is not position-independent.
 find_path(KERNLIGHT_zstd_INCLUDE zstd.h)

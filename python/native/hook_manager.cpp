@@ -70,9 +70,9 @@ kernel_handle kernel_from(const nb::tuple& given) {
 void init_handle(nb::handle module, nb::handle function, nb::handle name, nb::handle metadata_group, nb::handle hash) {
   const nb::tuple given = nb::make_tuple(module, function, name, metadata_group, hash);
   const kernel_handle kernel = kernel_from(given);
-  PyObject* outer = std::exchange(loading_arguments, given.ptr());
+  const loading_kernel outer = std::exchange(loading, {kernel.function, given.ptr()});
   manager->init_handle(kernel);
-  loading_arguments = outer;
+  loading = outer;
   raise_deferred_interrupt();
 }
 

@@ -87,8 +87,8 @@ class python_hook final : public adapter {
   void init_handle(const kernel_handle& kernel) override {
     run([&] {
       const nb::object method = object().attr("init_handle");
-      if (loading_arguments != nullptr) {
-        method(*nb::handle(loading_arguments));
+      if (loading.arguments != nullptr && loading.function == kernel.function) {
+        method(*nb::handle(loading.arguments));
       } else {
         method(kernel.module, kernel.function, kernel.name, kernel.metadata_group, kernel.hash);
       }

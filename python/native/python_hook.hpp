@@ -14,7 +14,11 @@ std::shared_ptr<hook> hook_for(nb::handle object);
 nb::handle object_of(const hook& held);
 
 // The arguments of the `init_handle` that is being dispatched, so that Python hooks get the objects that Triton gave.
-inline constinit thread_local PyObject* loading_arguments = nullptr;
+struct loading_kernel {
+  std::uintptr_t function = 0;
+  PyObject* arguments = nullptr;
+};
+inline constinit thread_local loading_kernel loading;
 
 // A KeyboardInterrupt within a hook is not that hook's fault. It waits here until the dispatch has ended.
 inline auto& deferred_interrupts = *new std::map<const PyThreadState*, nb::object>;  // under the GIL

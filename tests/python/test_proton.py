@@ -122,11 +122,12 @@ def test_the_hook_manager_takes_protons_ids():
         lambda: proton.start(backend="instrumentation"),
         lambda: proton.start(backend="roctracer"),
         lambda: proton.mode,
+        lambda: importlib.import_module("kernlight.proton.language"),
         lambda: proton.finalize(output_format="hatchet_msgpack"),
     ],
 )
 def test_an_option_that_is_not_built_says_so(call, tmp_path):
-    with pytest.raises((NotImplementedError, ValueError), match="not built"):
+    with pytest.raises((NotImplementedError, ValueError, ImportError), match="not built"):
         call()
     assert list(tmp_path.iterdir()) == []
 
