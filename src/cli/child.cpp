@@ -1,14 +1,67 @@
 #include "cli/child.hpp"
 
 #include <fcntl.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
+#include <fstream>
 
 namespace kernlight::cli {
+namespace {
+
+// A signal for the whole process group, such as Ctrl-C, has reached the command already, and a second one could cut
+// its clean-up short. A signal does not say how it was addressed, so an idle member of the group is asked whether
+// it got one too. Make it while the signals are blocked.
+class group_witness {
+ public:
+  group_witness() {
+    std::array<int, 2> ends{};
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) return;
+    process_ = fork();
+    close(ends[process_ == 0 ? 0 : 1]);
+    line_ = ends[process_ == 0 ? 1 : 0];
+    if (process_ == 0) answer_until_closed();
+  }
+  ~group_witness() {
+    close(line_);
+    if (process_ > 0) waitpid(process_, nullptr, 0);
+  }
+  group_witness(const group_witness&) = delete;
+  group_witness& operator=(const group_witness&) = delete;
+
+  [[nodiscard]] bool also_got(int signal) const {
+    bool got = false;
+    return send(line_, &signal, sizeof signal, MSG_NOSIGNAL) > 0 && read(line_, &got, sizeof got) > 0 && got;
+  }
+
+ private:
+  [[noreturn]] void answer_until_closed() const {
+    // Under its own name, `pkill kernlight` would look like a signal to the group.
+    prctl(PR_SET_NAME, "signal-witness");
+    std::ifstream arguments("/proc/self/cmdline");
+    std::fill_n(program_invocation_name, std::distance(std::istreambuf_iterator<char>(arguments), {}), '\0');
+    for (int signal = 0; read(line_, &signal, sizeof signal) > 0;) {
+      sigset_t one;
+      sigemptyset(&one);
+      sigaddset(&one, signal);
+      const timespec patience{0, 20'000'000};
+      const bool got = sigtimedwait(&one, nullptr, &patience) == signal;
+      send(line_, &got, sizeof got, MSG_NOSIGNAL);
+    }
+    _exit(0);
+  }
+
+  pid_t process_ = -1;
+  int line_ = -1;
+};
+
+}  // namespace
 
 int run_child(const std::vector<std::string>& command, const std::function<void()>& prepare) {
   std::vector<char*> arguments;
@@ -22,6 +75,7 @@ int run_child(const std::vector<std::string>& command, const std::function<void(
   sigprocmask(SIG_BLOCK, &watched, &before);
   const auto on_child_before = std::signal(SIGCHLD, SIG_DFL);
 
+  const group_witness witness;
   std::array<int, 2> failure{};  // closed by a successful exec
   if (pipe2(failure.data(), O_CLOEXEC) != 0) throw cannot_execute{errno};
   const pid_t child = fork();
@@ -43,9 +97,7 @@ int run_child(const std::vector<std::string>& command, const std::function<void(
   while (waitpid(child, &status, WNOHANG) == 0) {
     siginfo_t received{};
     if (sigwaitinfo(&watched, &received) < 0 || received.si_signo == SIGCHLD) continue;
-    // The terminal's own signals go to the whole process group, so the child has those already.
-    const bool leads_session = received.si_signo == SIGHUP && getsid(0) == getpid();
-    if (received.si_code != SI_KERNEL || leads_session) kill(child, received.si_signo);
+    if (!witness.also_got(received.si_signo) || getpgid(child) != getpgrp()) kill(child, received.si_signo);
   }
   if (failed) throw cannot_execute{code};
   return status;

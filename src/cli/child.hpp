@@ -11,7 +11,7 @@ struct cannot_execute {
 };
 
 // Runs a command to its end and returns its wait status. `prepare` runs in the child, just before the exec.
-// Signals that another process sends to this one are passed on. Throws `cannot_execute`.
+// A signal that is sent to this process alone is passed on. Throws `cannot_execute`.
 int run_child(const std::vector<std::string>& command, const std::function<void()>& prepare);
 
 // Ends this process as the child ended: with its status, or by its signal.

@@ -137,8 +137,8 @@ int run(const options& given) {
     files.clear();
   }
   if (!fs::exists(main) && files.empty()) write_empty_recording(given, main, began);
-  if (fs::exists(main)) files.insert(files.begin(), main);
-  tell_files(files);
+  if (fs::is_regular_file(main)) files.insert(files.begin(), main);
+  if (!files.empty()) tell_files(files);
   end_like(status);
 }
 

@@ -100,7 +100,7 @@ TEST_F(api, one_session_loses_nothing_while_threads_and_other_sessions_come_and_
   }
   steady.finalize();
   const auto found = analysis::summarize({steady.path()});
-  const analysis::scope_node& step = scope_at(found, {"left open", "step"});
+  const analysis::scope_node step = scope_at(found, {"left open", "step"});
   EXPECT_TRUE(found.complete());
   EXPECT_EQ(step.count, waves * threads * steps);
   EXPECT_EQ(step.kernels, step.count);

@@ -1,5 +1,6 @@
 """How a recording fares when its process ends, forks or runs out of disk."""
 
+import os
 import signal
 import subprocess
 import sys
@@ -134,6 +135,23 @@ def test_run_passes_sigterm_on():
         running.terminate()
     assert running.returncode == -signal.SIGTERM
     assert (report()["complete"], report().column("count")) == (True, {"a": 1})
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("send", [os.kill, os.killpg])
+def test_the_command_gets_a_signal_once_however_it_was_sent(send, number):
+    code = f"""
+        import signal
+        signal.pthread_sigmask(signal.SIG_BLOCK, [{int(number)}])
+        print(flush=True)
+        signal.sigwait([{int(number)}])
+        raise SystemExit(signal.sigtimedwait([{int(number)}], 0.5) is not None)
+    """
+    command = [*KERNLIGHT, "run", "--", *program(code)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, start_new_session=True) as running:
+        running.stdout.readline()
+        send(running.pid, number)
+    assert running.returncode == 0
 
 
 def test_a_file_can_be_read_while_it_is_written():
