@@ -104,10 +104,15 @@ def finalize(session: Session | int | None = None) -> None:
     _native.finalize(id_of(session))
 
 
+def unwrapped(session: Session | int | None) -> Session | int | None:
+    """An id from kernlight.proton counts from 0, as Proton's do, and carries its session."""
+    return getattr(session, "_session", session)
+
+
 def id_of(session: Session | int | None) -> int:
     if session is None:
         return _ALL_SESSIONS
-    session = getattr(session, "_session", session)  # an id from kernlight.proton
+    session = unwrapped(session)
     if isinstance(session, Session):
         return session.id
     if not isinstance(session, int) or isinstance(session, bool):

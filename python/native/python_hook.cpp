@@ -164,7 +164,7 @@ class triton_hook final : public adapter {
       if (nb::object data = nb::getattr(metadata, data_name); PyDict_Check(data.ptr())) return data;
     }
     const auto owner = reinterpret_cast<record::owner_id>(this);
-    runtime->enter(lane::state, owner, "__proton_launch_metadata", {}, 0);
+    runtime->enter(lane::state, owner, format::launch_metadata_state, {}, 0);
     const nb::object facts = nb::steal(PyObject_CallMethod(metadata.ptr(), "get", nullptr));
     runtime->exit(lane::state, owner, {});
     if (!facts) throw nb::python_error();

@@ -23,6 +23,8 @@ metric_value value_of(const format::metric& metric, const file_names& names) {
   return static_cast<std::int64_t>(metric.value);
 }
 
+bool is_exclusive(std::string_view name) { return name.ends_with("(exc)") || name == format::cpu_time_metric; }
+
 void add_metric(metric_map& metrics, std::string_view name, const metric_value& value) {
   const auto found = metrics.find(name);
   if (found == metrics.end()) {
@@ -63,7 +65,7 @@ void scope_tree::sum_up() {
     parent.gpu_ns += node.gpu_ns;
     parent.kernels += node.kernels;
     for (const auto& [name, value] : node.inclusive_metrics) {
-      if (is_summed(name, value) && !name.ends_with("(exc)") && name != format::cpu_time_metric) {
+      if (is_summed(name, value) && !is_exclusive(name)) {
         add_metric(parent.inclusive_metrics, name, value);
       }
     }

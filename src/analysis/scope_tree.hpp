@@ -15,6 +15,9 @@ using metric_map = std::map<std::string, metric_value, std::less<>>;
 
 metric_value value_of(const format::metric& metric, const file_names& names);
 
+// True for a metric that is never summed into parents.
+bool is_exclusive(std::string_view name);
+
 // Sums numbers. The last value wins for text, and for a name that ends in "(pty)".
 void add_metric(metric_map& metrics, std::string_view name, const metric_value& value);
 

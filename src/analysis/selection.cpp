@@ -97,4 +97,12 @@ std::vector<metric_row> select_metrics(const summary& from, const selection& cho
   return rows;
 }
 
+std::vector<const compilation_row*> select_compilations(const summary& from, const selection& choice) {
+  std::vector<const compilation_row*> rows;
+  for (const compilation_row& row : from.compilations) {
+    if (choice.matches(row.name)) rows.push_back(&row);
+  }
+  return rows;
+}
+
 }  // namespace kernlight::analysis

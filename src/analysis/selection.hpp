@@ -37,4 +37,6 @@ struct metric_row {
 // In the order of their names. One passes the filter if its own name or its source's does.
 std::vector<metric_row> select_metrics(const summary& from, const selection& choice);
 
+std::vector<const compilation_row*> select_compilations(const summary& from, const selection& choice);
+
 }  // namespace kernlight::analysis

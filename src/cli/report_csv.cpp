@@ -65,9 +65,8 @@ void write_csv_report(std::FILE* out, const analysis::summary& summary, const an
     row.set("min", values.min()).set("max", values.max()).set("p50", values.percentile(50));
     row.set("p99", values.percentile(99)).set("details", origin.metadata).print(out);
   }
-  for (const analysis::compilation_row& row : summary.compilations) {
-    if (choice.matches(row.name))
-      csv_row("compilation", row.name).set("source", row.backend).set("details", row.variant).print(out);
+  for (const auto* row : select_compilations(summary, choice)) {
+    csv_row("compilation", row->name).set("source", row->backend).set("details", row->variant).print(out);
   }
   for (const analysis::file_row& file : summary.files) {
     for (const std::string& warning : file.warnings) csv_row("warning", file.path).set("details", warning).print(out);

@@ -174,8 +174,8 @@ void write_json_report(std::FILE* out, const analysis::summary& summary, const a
       for (const auto& row : select_metrics(summary, choice)) json.object([&] { write_samples(json, row); });
     });
     json.array("compilations", [&] {
-      for (const analysis::compilation_row& row : summary.compilations) {
-        if (choice.matches(row.name)) json.object([&] { write_compilation(json, row, summary.scopes); });
+      for (const auto* row : select_compilations(summary, choice)) {
+        json.object([&] { write_compilation(json, *row, summary.scopes); });
       }
     });
   });

@@ -104,12 +104,12 @@ void print_metrics(std::FILE* out, const summary& from, const analysis::selectio
 }
 
 void print_compilations(std::FILE* out, const summary& from, const analysis::selection& choice) {
-  bool any = false;
-  for (const analysis::compilation_row& row : from.compilations) {
-    if (!choice.matches(row.name)) continue;
-    if (!std::exchange(any, true)) fmt::print(out, "\nCompilations\n");
+  const auto rows = select_compilations(from, choice);
+  if (rows.empty()) return;
+  fmt::print(out, "\nCompilations\n");
+  for (const auto* row : rows) {
     fmt::print(out, "  {}\n",
-               for_terminal(fmt::format("{} ({}, {}): {}", row.name, row.language, row.backend, row.variant)));
+               for_terminal(fmt::format("{} ({}, {}): {}", row->name, row->language, row->backend, row->variant)));
   }
 }
 

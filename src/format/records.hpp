@@ -75,6 +75,9 @@ enum class value_type : std::uint8_t { integer = 0, real = 1, text = 2 };
 // The metric that a `cpu_timed_scope` adds. It is never summed into parents.
 inline constexpr std::string_view cpu_time_metric = "cpu_time (ns)";
 
+// The state of launches that a kernel's `launch_metadata` makes. Proton's viewer hides it and all below it.
+inline constexpr std::string_view launch_metadata_state = "__proton_launch_metadata";
+
 // Belongs to the occurrence of scope `path` that began at `scope_start`.
 struct metric {
   static constexpr u64 kind = 5;

@@ -11,9 +11,6 @@ namespace {
 using analysis::scope_node;
 using format::u64;
 
-// The viewer hides this node and all below it.
-constexpr std::string_view metadata_state = "__proton_launch_metadata";
-
 struct hatchet_tree {
   analysis::scope_tree nodes;
   std::map<std::size_t, u64> device_of_node;
@@ -77,7 +74,7 @@ std::string_view without_suffix(std::string_view name) {
 
 bool viewer_shows(const analysis::scope_tree& nodes, std::size_t at) {
   const scope_node& node = nodes[at];
-  if (node.name == metadata_state) return false;
+  if (node.name == format::launch_metadata_state) return false;
   if (node.children.empty()) return node.self_kernels > 0 || !node.metrics.empty();
   return std::any_of(node.children.begin(), node.children.end(),
                      [&](const auto& child) { return viewer_shows(nodes, child.second); });
@@ -121,8 +118,7 @@ class hatchet_writer {
     // A zero on the root tells the viewer to sum that metric into parents.
     for (std::size_t other = 0; at == 0 && other < tree_.nodes.size(); ++other) {
       for (const auto& [name, value] : tree_.nodes[other].metrics) {
-        if (name.ends_with("(exc)") || name == format::cpu_time_metric || std::holds_alternative<std::string>(value))
-          continue;
+        if (analysis::is_exclusive(name) || std::holds_alternative<std::string>(value)) continue;
         metrics[std::string(without_suffix(name))] = std::int64_t{0};
       }
     }

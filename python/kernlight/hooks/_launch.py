@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from kernlight import _native
-from kernlight._sessions import Session
+from kernlight._sessions import Session, unwrapped
 
 
 class Hook:
@@ -88,7 +88,7 @@ def checked_hook(hook: Hook | str) -> Hook:
 
 def _number_of(session: Session | int | None) -> int | None:
     """To the manager a session is only a number, which need not be a recording's."""
-    session = getattr(session, "_session", session)  # an id from kernlight.proton
+    session = unwrapped(session)
     if session is None or isinstance(session, Session):
         return None if session is None else session.id
     if not isinstance(session, int) or not 0 <= session < 2**63:
