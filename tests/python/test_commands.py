@@ -173,3 +173,8 @@ def test_long_work_shows_progress_on_a_terminal():
             running.wait(0.5)  # held up by the full pipe
         running.stdout.read()
     assert re.search(r"exporting +\d+%", os.read(screen, 4096).decode())
+
+
+def test_report_writes_to_the_named_file(recording):
+    assert cli("report", recording, "-o", "out.txt").stdout == ""
+    assert Path("out.txt").read_text() == cli("report", recording).stdout

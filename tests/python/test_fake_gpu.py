@@ -188,3 +188,8 @@ def test_doctor_names_the_gpu_or_the_remedy(fake_gpu):
     assert "Fake GPU" in cli("doctor").stdout
     assert "Correct or unset KERNLIGHT_CUPTI" in cli("doctor", env={"KERNLIGHT_CUPTI": "/no/libcupti.so"}).stdout
     assert "cannot be traced here" in cli("doctor", env={"CUDA_VISIBLE_DEVICES": ""}).stdout
+
+
+def test_run_can_attribute_launches_to_python_stacks(fake_gpu):
+    run(fake_gpu, "launch('k')", flags=["--context", "python"])
+    assert [step.rpartition("@")[2] for step in report().kernels["k"]["slowest"]["scope"]] == ["<module>", "launch"]

@@ -54,3 +54,10 @@ def test_the_examples_of_the_demo_work():
     assert report(ROOT / "examples/train.klt").scopes["step/backward"]["gpu_ns"] > 0
     cli("run", "--", sys.executable, ROOT / "examples/host_scopes.py")
     assert report().column("count") == {"step": 20, "step/compress": 20, "step/hash": 20}
+
+
+def test_the_filter_applies_to_compilations_and_metrics_in_every_format():
+    for form in ["text", "json", "csv"]:
+        for kept, hidden in [("stencil", "residual"), ("residual", "stencil")]:
+            shown = cli("report", FORMAT_1, "--format", form, "--filter", kept).stdout
+            assert (kept in shown, hidden in shown) == (True, False)

@@ -128,3 +128,26 @@ def test_samples_reach_only_active_recordings_and_every_output():
 def test_a_wrong_call_names_the_remedy(call):
     with pytest.raises((TypeError, ValueError), match=r"Pass|Use"):
         call()
+
+
+def test_a_collector_may_compute_its_own_value():
+    counters = {"collect_enter_counter": lambda: 2, "collect_exit_counter": lambda: 7}
+    with metrics.make_collector(metrics.INFO, "m", **counters, compute_metric=lambda end, start: end / start)("s"):
+        pass
+    assert samples() == {"s": [3.5]}
+
+
+def test_level_0_disables_everything():
+    assert metrics.is_any_level_enabled()
+    metrics.set_level(metrics.DISABLED)
+    assert not metrics.is_any_level_enabled()
+
+
+def test_dumps_take_a_choice_of_sources(tmp_path):
+    for key in ["kept", "other"]:
+        metrics.sources[key].metrics["m"].add_sample(1)
+    chosen = {"kept": metrics.sources["kept"]}
+    metrics.dump("out.txt", chosen)
+    metrics.dump_json("out.json", chosen)
+    assert [line.split()[0] for line in (tmp_path / "out.txt").read_text().splitlines()] == ["source", "kept"]
+    assert list(strict_json((tmp_path / "out.json").read_text())) == ["kept"]

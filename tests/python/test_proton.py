@@ -193,3 +193,28 @@ def test_protons_viewer_reads_a_recording_with_nothing_but_scopes():
     proton.scope("bare")(int)()
     proton.finalize()
     assert "bare" in view("-m", "time/ns", "proton.hatchet")
+
+
+def test_output_format_chooses_the_file():
+    proton.start(backend="cupti")
+    proton.finalize(output_format="chrome_trace")
+    assert "traceEvents" in json.loads(Path("proton.chrome_trace").read_text())
+    assert not Path("proton.hatchet").exists()
+
+
+def test_the_disabling_variable_starts_no_session(monkeypatch, tmp_path):
+    monkeypatch.setenv("TRITON_PROTON_DISABLE", "1")
+    assert (proton.start(), list(tmp_path.iterdir())) == (None, [])
+
+
+def test_profile_passes_its_options_to_start():
+    hook = Hook()
+    active_inside = proton.profile(name="p", context="python", data="trace", hook=hook)(
+        lambda: HookManager.active_hooks
+    )()
+    proton.finalize()
+    assert (active_inside, report("p.klt")["files"][0]["context"]) == ([hook], "python")
+    assert Path("p.chrome_trace").exists()
+    for option in [{"mode": "pcsampling"}, {"backend": "roctracer"}]:
+        with pytest.raises(NotImplementedError):
+            proton.profile(**option)(int)()
