@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(kernlight VERSION 0.3.0 LANGUAGES C CXX)
+project(kernlight VERSION 0.4.0 LANGUAGES C CXX)
 
 option(KERNLIGHT_TESTS "Build the tests and their fake GPU" OFF)
 option(KERNLIGHT_BENCHMARKS "Build the benchmarks" OFF)

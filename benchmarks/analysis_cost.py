@@ -25,6 +25,10 @@ def cost_of(*command: object) -> list[float]:
     return [time.perf_counter() - began, usage.ru_maxrss / 1000]
 
 
+def usual_cost_of(*command: object) -> list[float]:
+    return sorted(cost_of(*command) for _ in range(3))[1]
+
+
 def ranks(count: int, steps: int) -> str:
     shutil.rmtree("job", ignore_errors=True)
     os.mkdir("job")
@@ -65,12 +69,11 @@ def in_browser(page: str) -> dict[str, list[float]]:
 
 def main() -> None:
     wait_for_turn()
-    figures = {
-        "Writing the page for 10 million launches": cost_of(PROGRAM, "view", ranks(1, 100_000), "-o", "out.html")
-    }
+    figures = {"Reporting 10 million launches": usual_cost_of(PROGRAM, "report", ranks(1, 100_000))}
+    figures["Writing the page for 10 million launches"] = usual_cost_of(PROGRAM, "view", "job", "-o", "out.html")
     figures["The page's size"] = [0, os.path.getsize("out.html") / 1e6]
     for count in (100, 1024):
-        figures[f"{count} ranks of 100,000 launches"] = cost_of(PROGRAM, "report", ranks(count, 1000))
+        figures[f"{count} ranks of 100,000 launches"] = usual_cost_of(PROGRAM, "report", ranks(count, 1000))
     write_trace("trace.json", 10**9)
     load = "import json, os; kept = json.load(open('trace.json')); os._exit(0)"
     rounds = [(cost_of(PROGRAM, "report", "trace.json"), cost_of(sys.executable, "-c", load)) for _ in range(3)]

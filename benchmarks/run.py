@@ -114,6 +114,33 @@ def arguments(seconds: float) -> None:
     table(["One process each", "Triton, µs", "file, bytes a launch"], rows)
 
 
+def operators(seconds: float) -> None:
+    batches = 15
+    alone = ["kernlight, operators", "torch.profiler, shapes"]
+    results = in_turn(
+        ["launch_cost.py", "", "step", seconds, 3, "plain", "floor", "kernlight", alone[0]],
+        *(["launch_cost.py", "", "step", 0, batches, "plain", tool] for tool in alone),
+    )
+    paired_table(next(results), [STEP])
+    rows = []
+    for tool, result in zip(alone, results, strict=True):
+        size = result[tool][0]["bytes"] / (batches + 1) / 1000
+        rows.append([tool, differences(STEP, result[tool], result["plain"]), f"{size:.1f}"])
+    table(["One process each", f"{STEP}, %", "file, kB a step"], rows)
+
+
+def advice() -> None:
+    from advice import causes, stakes
+
+    with tempfile.TemporaryDirectory() as folder:
+        program = [sys.executable, str(HERE.parent / "tests/gpu/steps_program.py"), "faults", "finetune", "delays"]
+        subprocess.run(
+            program, cwd=folder, env=os.environ | {"OMP_NUM_THREADS": "1"}, check=True, stdout=subprocess.DEVNULL
+        )
+        figure_table(["Fault", "step, ms", "stake, ms", "gain, ms", "stake / gain"], stakes(Path(folder)))
+        figure_table(["Cause", "planted, ms", "charged, ms", "error, %"], causes(Path(folder)))
+
+
 def figure_table(heading: list[str], figures: dict[str, list[float]]) -> None:
     table(heading, [[name, *(f"{each:.4g}" for each in row)] for name, row in figures.items()])
 
@@ -213,6 +240,8 @@ def main() -> None:
         "hooks": lambda: hooks(binaries),
         "long": lambda: long_runs(build_loop(Path(folder))),
         "arguments": lambda: arguments(given.seconds),
+        "operators": lambda: operators(given.seconds),
+        "advice": advice,
         "compiling": lambda: compiling(given.seconds),
         "new-arguments": new_arguments,
         "repro": reproducers,

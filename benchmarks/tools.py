@@ -53,8 +53,8 @@ def floor() -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def with_kernlight(**options: Any) -> Iterator[None]:
-    with kernlight.start("out", **options):
+def with_kernlight(operators: bool = False, **options: Any) -> Iterator[None]:
+    with kernlight.start("out", operators=operators, **options):
         yield
 
 
@@ -73,10 +73,10 @@ def with_proton(**options: Any) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def with_torch_profiler() -> Iterator[None]:
+def with_torch_profiler(**options: Any) -> Iterator[None]:
     import torch
 
-    with torch.profiler.profile() as profile:
+    with torch.profiler.profile(**options) as profile:
         yield
     profile.export_chrome_trace("out.json")
 
@@ -96,6 +96,7 @@ TOOLS: dict[str, Callable[[], contextlib.AbstractContextManager[None]]] = {
     "floor": floor,
     "kernlight": lambda: with_kernlight(arguments=False),
     "kernlight, arguments": with_kernlight,
+    "kernlight, operators": lambda: with_kernlight(operators=True),
     "kernlight, Python stacks": lambda: with_kernlight(context="python", arguments=False),
     "kernlight, Triton hook": lambda: with_kernlight(hook="triton", arguments=False),
     "TritonParse": with_tritonparse,
@@ -103,4 +104,5 @@ TOOLS: dict[str, Callable[[], contextlib.AbstractContextManager[None]]] = {
     "Proton, totals": with_proton,
     "Proton, timeline": lambda: with_proton(data="trace"),
     "torch.profiler": with_torch_profiler,
+    "torch.profiler, shapes": lambda: with_torch_profiler(record_shapes=True),
 }

@@ -2,7 +2,7 @@
 include(FetchContent)
 find_package(Threads REQUIRED)
 
-set(KERNLIGHT_APT_LINE "sudo apt-get install libzstd-dev libfmt-dev libcli11-dev libxxhash-dev libsimdjson-dev libprotozero-dev zlib1g-dev")
+set(KERNLIGHT_APT_LINE "sudo apt-get install libzstd-dev libfmt-dev libcli11-dev libxxhash-dev libprotozero-dev zlib1g-dev")
 
 # Sets <name>_SOURCE_DIR to the tagged sources, without configuring them.
 function(kernlight_fetch name repository tag)
@@ -61,16 +61,6 @@ else()
   set_target_properties(kernlight_zstd PROPERTIES UNITY_BUILD OFF)
   target_compile_definitions(kernlight_zstd PRIVATE ZSTD_DISABLE_ASM)
   target_include_directories(kernlight_zstd SYSTEM PUBLIC ${zstd_lib})
-endif()
-
-find_package(simdjson QUIET)
-if(simdjson_FOUND)
-  add_library(kernlight_simdjson INTERFACE)
-  target_link_libraries(kernlight_simdjson INTERFACE simdjson::simdjson)
-else()
-  kernlight_fetch(simdjson https://github.com/simdjson/simdjson.git v3.10.1)
-  add_library(kernlight_simdjson STATIC ${simdjson_SOURCE_DIR}/singleheader/simdjson.cpp)
-  target_include_directories(kernlight_simdjson SYSTEM PUBLIC ${simdjson_SOURCE_DIR}/singleheader)
 endif()
 
 find_package(ZLIB QUIET)

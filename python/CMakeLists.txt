@@ -7,7 +7,7 @@ find_package(nanobind CONFIG REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS native/*.cpp native/*.c)
 nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
 set_target_properties(nanobind-static PROPERTIES UNITY_BUILD OFF)
-target_link_libraries(_native PRIVATE kernlight kernlight_record kernlight_ptx)
+target_link_libraries(_native PRIVATE kernlight kernlight_ptx)
 set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${KERNLIGHT_STAGE} INSTALL_RPATH $ORIGIN/lib)
 install(TARGETS _native LIBRARY DESTINATION .)
 

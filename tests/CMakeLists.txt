@@ -1,11 +1,11 @@
-add_library(fake_cuda SHARED fake_cuda/cupti.cpp fake_cuda/driver.cpp fake_cuda/no_memory.cpp fake_cuda/sampling.cpp)
-target_link_libraries(fake_cuda PRIVATE kernlight_internal kernlight_cuda_headers)
+add_library(fake_cuda SHARED fake_cuda/cupti.cpp fake_cuda/driver.cpp fake_cuda/memory.cpp fake_cuda/sampling.cpp)
+target_link_libraries(fake_cuda PRIVATE kernlight_format kernlight_cuda_headers)
 target_include_directories(fake_cuda PUBLIC fake_cuda)
 set_target_properties(fake_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1
                                            LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/stage/fake_cuda)
 
 add_library(fuzz_targets STATIC fuzz/targets.cpp)
-target_link_libraries(fuzz_targets PUBLIC kernlight_interop kernlight_findings kernlight_viewer kernlight_ptx)
+target_link_libraries(fuzz_targets PUBLIC kernlight_outputs kernlight_ptx)
 target_compile_definitions(fuzz_targets PUBLIC TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
 # `./dev fuzz` builds it with Clang. Elsewhere it is only compiled, so that it is linted.
 if(KERNLIGHT_SANITIZE MATCHES fuzzer)
@@ -31,5 +31,5 @@ endfunction()
 kernlight_test(reader_tests SOURCES reader_test.cpp analysis_test.cpp code_test.cpp mutation_test.cpp
                USES fuzz_targets kernlight_cuda_headers)
 kernlight_test(recorder_tests SOURCES queue_test.cpp api_test.cpp hooks_test.cpp hook_point_test.cpp
-               USES kernlight fake_cuda kernlight_record kernlight_analysis kernlight_cuda_headers)
+               USES kernlight fake_cuda kernlight_record kernlight_topics kernlight_cuda_headers)
 set_tests_properties(recorder_tests PROPERTIES ENVIRONMENT "KERNLIGHT_CUPTI=$<TARGET_FILE:fake_cuda>;CUDA_VISIBLE_DEVICES=0")

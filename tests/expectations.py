@@ -137,6 +137,52 @@ def check_finding(folder, name):
     assert rule not in [row["rule"] for row in report(f"{folder}/{name}-fixed.klt")["findings"]]
 
 
+# For each fault of examples/finetune.py: its rule, the text of its line, and a part of its evidence.
+SIX_FAULTS = {
+    "unaligned_matmul": ("self.lm_head(self.norm(x))", "32003 is no multiple of 8"),
+    "fp32_matmul": ("self.adapter(x.to(", "adapter"),
+    "slow_data": ("enumerate(loader)", "has no workers"),
+    "synchronization": ("loss.item()", "item"),
+    "slow_copies": ('each.to("cuda"', "pageable"),
+    "garbage_collection": ("gc.collect()", "collect"),
+}
+
+
+def check_finetune(faulty, fixed):
+    found = report(faulty)
+    assert found["complete"] and (found["steps"]["count"], found["steps"]["found_by"]) == (40, "optimizer")
+    assert sum(row["total_ns"] for row in found["steps"]["budget"]) == found["steps"]["total_ns"]
+    for rule, (text, evidence) in SIX_FAULTS.items():
+        row = next(row for row in found["findings"] if row["rule"] == rule)
+        assert row["file"].endswith("finetune.py") and evidence in row["evidence"] and row["next_step"], row
+        assert row["line"] == line_of(text, "../examples/finetune.py"), row
+    assert (26, "garbage_collection") in [(row["index"], row["cause"]) for row in found["steps"]["slow"]]
+    assert max(map(len, cli("report", faulty, "--top", 100).stdout.splitlines())) <= 200
+    assert [row for row in report(fixed)["findings"] if row["rule"] in SIX_FAULTS] == []
+
+
+# The rule for each fault of steps_program.py.
+STEP_FAULTS = {name: name for name in ["unfused_optimizer", "fp32_matmul", "math_attention", "elementwise_chain"]}
+STEP_FAULTS |= {"written_attention": "math_attention"}
+STEP_FAULTS |= {"layout_conversion": "layout_conversion", "batch_norm_layout": "layout_conversion"}
+
+
+def check_step_fault(folder, name):
+    """Returns the stake over what the fix gains."""
+    before, after = report(f"{folder}/{name}.klt"), report(f"{folder}/{name}-fixed.klt")
+    rows = [row for row in before["findings"] if row["rule"] == STEP_FAULTS[name]]
+    assert rows and all(row["file"].endswith("steps_program.py") and row["next_step"] for row in rows), name
+    assert STEP_FAULTS[name] not in [row["rule"] for row in after["findings"]], name
+    return sum(row["step_stake_ns"] for row in rows) / (before["steps"]["p50_ns"] - after["steps"]["p50_ns"])
+
+
+def check_decode(file):
+    found = report(file)
+    assert found["complete"] and found["steps"]["found_by"] == "launches" and 38 <= found["steps"]["count"] <= 40
+    (head,) = (row for row in found["operators"] if row["name"] == "aten::mm" and row["module"] == "lm_head")
+    assert (head["count"], head["runs"]) == (6, 45)
+
+
 def check_two_ranks(*files):
     found = report(*files)
     assert found["complete"] and found.scopes["step"]["count"] == 10

@@ -70,4 +70,7 @@ KERNLIGHT_API void enter_state(std::string_view name) noexcept;
 /// Throws std::invalid_argument if `enter_state` has no state open on this thread.
 KERNLIGHT_API void exit_state();
 
+/// Marks the end of a step, such as one iteration of a training loop.
+KERNLIGHT_API void step() noexcept;
+
 }  // namespace kernlight

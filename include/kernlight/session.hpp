@@ -60,7 +60,7 @@ class KERNLIGHT_API mode {
 KERNLIGHT_API session start(std::string_view name, const mode& measured);
 KERNLIGHT_API session start(std::string_view name, const mode& first, const mode& second);
 
-/// With options as texts: max_size, snapshot_signal, snapshot_over, delay, duration and only, as for `kernlight run`.
+/// With any options of `kernlight run` as texts, such as {"max_size", "64M"} or {"arguments", "false"}.
 /// Throws std::invalid_argument for one that is not valid.
 KERNLIGHT_API session start_with(std::string_view name, const std::map<std::string, std::string>& options,
                                  const std::vector<mode>& measured = {});

@@ -16,8 +16,10 @@ from kernlight._native import (
     exit_state,
     scope,
     state,
+    step,
 )
-from kernlight._sessions import Session, activate, deactivate, finalize, snapshot, start
+from kernlight._sessions import Session, activate, deactivate, finalize, snapshot
+from kernlight._start import start
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -61,4 +63,5 @@ __all__ = [
     "snapshot",
     "start",
     "state",
+    "step",
 ]

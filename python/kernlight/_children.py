@@ -44,7 +44,7 @@ def _wrap(module: ModuleType, name: str, before: Callable[[], object] = int, aft
     setattr(module, name, wrapped)
 
 
-class _Inheritance:
+class Inheritance:
     """Travels in a process's configuration. Unpickling it in a spawned child starts the parent's sessions there.
 
     The child may be unable to import kernlight by its name, so the pickle names nothing of it.
@@ -55,16 +55,4 @@ class _Inheritance:
 
 
 def _pass_sessions_on(process: ModuleType) -> None:
-    process.current_process()._config["kernlight"] = _Inheritance()
-
-
-def inherit(sessions: list[tuple[int, bytes, bool, bool, str, str]]) -> _Inheritance:
-    from kernlight._sessions import follow_frameworks
-
-    present = {path for _, path, *_ in _native.sessions()}
-    for _, path, python_context, active, details, job in sessions:
-        if path not in present:
-            number, _ = _native.start(path, python_context, details, None, parent_job=job)
-            _native.set_active(number, active)
-    follow_frameworks()
-    return _Inheritance()
+    process.current_process()._config["kernlight"] = Inheritance()

@@ -1,4 +1,4 @@
-"""Lets `torch.compile` trace through scopes. As with `record_function`, one inside compiled code does nothing."""
+"""Lets `torch.compile` trace through scopes and `step`. Like `record_function`, they do nothing in compiled code."""
 
 import inspect
 from types import ModuleType
@@ -71,6 +71,14 @@ class _Kind(UserDefinedClassVariable):  # type: ignore[misc]
         return _NewScope(self, list(args), kwargs)
 
 
+class _Step(VariableTracker):  # type: ignore[misc]
+    def python_type(self) -> type:
+        return type(_native.step)
+
+    def call_function(self, tx: Any, args: Any, kwargs: Any) -> Any:
+        return VariableTracker.build(tx, None)
+
+
 def _is_plain(kind: type) -> bool:
     """A subclass that does more on entering or leaving must still do it."""
     return issubclass(kind, _KINDS) and not any(
@@ -82,6 +90,9 @@ def follow(_dynamo: ModuleType) -> None:
     wrap = VariableBuilder._wrap
 
     def _wrap(builder: Any, value: Any) -> Any:
+        if value is _native.step:
+            builder.install_guards(GuardBuilder.ID_MATCH)
+            return _Step(source=builder.source)
         if type(value) is type and _is_plain(value):
             builder.install_guards(getattr(GuardBuilder, "CLASS_MATCH", GuardBuilder.ID_MATCH))
             return _Kind(value, source=builder.source)

@@ -61,7 +61,7 @@ class _Call:
                     _metadata.clear()
                 _metadata[source] = _json.dumps({"program": self.name, **self.facts, "arguments": self.arguments})
             metric = "total with compilation" if self.compiled else "total"
-            _native.add_sample(source, metric, seconds, _metadata.get(source, ""))
+            _native.add_measurement(source, metric, seconds, _metadata.get(source, ""))
 
 
 _current_call: contextvars.ContextVar[_Call | None] = contextvars.ContextVar("kernlight_gt4py_call", default=None)

@@ -1,4 +1,4 @@
-"""Recordings as Arrow tables. src/interop/batches.hpp describes what `kernlight tables` sends."""
+"""Recordings as Arrow tables. src/export/batches.hpp describes what `kernlight tables` sends."""
 
 import collections
 import contextlib

@@ -106,7 +106,7 @@ class Metric:
             self._mean += from_mean / self.count
             self._squares += from_mean * (sample - self._mean)
         if _native.recording():
-            _native.add_sample(self._source.key, self.name, sample, self._source._metadata_json())
+            _native.add_measurement(self._source.key, self.name, sample, self._source._metadata_json())
 
     @property
     def samples(self) -> list[float]:

@@ -17,15 +17,21 @@ inline detail::runtime* runtime = nullptr;
 
 void bind_sessions(nb::module_& module);
 void bind_scopes(nb::module_& module);
-void bind_samples(nb::module_& module);
+void bind_measurements(nb::module_& module);
 void bind_hook_points(nb::module_& module);
 void bind_hook_manager(nb::module_& module);
 void bind_modes(nb::module_& module);
 void bind_kernel_facts(nb::module_& module);
 void bind_triton_launches(nb::module_& module);
+void bind_lines(nb::module_& module);
+void bind_operators(nb::module_& module);
+void bind_waits(nb::module_& module);
 
 // `point` must be a HookPoint.
 bool has_callbacks(PyObject* point);
+
+// Needs no GIL, and never fails on a text that is not valid.
+void append_text(std::string& out, PyObject* text);
 
 // For `context="python"`. See record::python_stack_reader.
 record::u32 read_python_stack(record::u32 parent);

@@ -63,7 +63,7 @@ void watch(const python_generator& generator) {
 }
 
 u64 start_of_innermost_on_thread() {
-  const frame* innermost = runtime->top_frame(lane::scope);
+  const frame* innermost = runtime->scopes.top_frame(lane::scope);
   return innermost == nullptr ? 0 : innermost->start;
 }
 
@@ -122,8 +122,8 @@ bool enter_in_generator(lane which, record::owner_id owner, std::string_view nam
   if (is_task && PyCoro_CheckExact(generator.object)) return false;
   watch(generator);
   has_generator_frames = true;
-  runtime->set_task_frame_reader(read_interleaved_frames);
-  held_frame held{runtime->open(which, owner, name, values, detail),
+  runtime->scopes.read_task_frame = read_interleaved_frames;
+  held_frame held{runtime->scopes.open(which, owner, name, values, detail),
                   which,
                   generator,
                   PyThreadState_Get()->id,
@@ -164,8 +164,9 @@ void exit_generator_frame(const frame& opened, record::metrics values) {
   table.has_left_over = !table.left_over.empty();
   const bool is_newest = table.by_start.erase(entry) == table.by_start.end();
   lock.unlock();
-  runtime->close(held.opened, values,
-                 is_newest && held.thread == PyThreadState_Get()->id && held.above == start_of_innermost_on_thread());
+  runtime->scopes.close(
+      held.opened, values,
+      is_newest && held.thread == PyThreadState_Get()->id && held.above == start_of_innermost_on_thread());
   if (const nb::object node = nb::steal(held.in_task); node.is_valid())
     exit_task_frame(*reinterpret_cast<task_frame*>(node.ptr()), {});
 }

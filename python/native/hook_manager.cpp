@@ -116,7 +116,7 @@ void publish_sessions(event_hook<session>& point, const char* python_name) {
     with_gil([&] {
       try {
         const nb::bytes path(changed.path().data(), changed.path().size());
-        nb::module_::import_("kernlight._sessions").attr("announce")(python_name, changed.id(), path);
+        nb::module_::import_("kernlight.hooks._sessions").attr("announce")(python_name, changed.id(), path);
       } catch (nb::python_error& error) {
         error.discard_as_unraisable("kernlight's session hooks");
       }
@@ -134,7 +134,7 @@ void raise_deferred_interrupt() {
 
 void bind_hook_manager(nb::module_& module) {
   using namespace nb::literals;
-  manager = &runtime->hook_manager();
+  manager = &runtime->sessions.hook_manager();
   data_attribute = PyUnicode_InternFromString("data");
   name_field = PyUnicode_InternFromString("name");
   function_field = PyUnicode_InternFromString("function");
@@ -157,7 +157,7 @@ void bind_hook_manager(nb::module_& module) {
       "add_hook",
       [](nb::handle object, which_session session) {
         const std::shared_ptr<hook> held = hook_for(object);
-        without_gil([&] { runtime->add_hook(held, session); });
+        without_gil([&] { runtime->sessions.add_hook(held, session); });
       },
       "hook"_a, "session"_a.none());
   module.def(
@@ -180,8 +180,8 @@ void bind_hook_manager(nb::module_& module) {
     return all;
   });
   module.def("publish_sessions", [] {
-    publish_sessions(runtime->session_start, "session_start");
-    publish_sessions(runtime->session_stop, "session_stop");
+    publish_sessions(runtime->sessions.started, "session_start");
+    publish_sessions(runtime->sessions.stopped, "session_stop");
   });
 }
 

@@ -44,6 +44,14 @@ static any_frame* complete(any_frame* frame) {
 static any_frame* innermost(PyThreadState* thread) { return complete(newest(thread)); }
 static any_frame* caller_of(any_frame* frame) { return complete(frame->previous); }
 static int offset_in(any_frame* frame) { return _PyInterpreterFrame_LASTI(frame) * 2; }
+#if PY_VERSION_HEX >= 0x030E0000
+static PyObject* first_local(any_frame* frame) {
+  const _PyStackRef local = frame->localsplus[0];
+  return PyStackRef_IsNull(local) ? NULL : PyStackRef_AsPyObjectBorrow(local);
+}
+#else
+static PyObject* first_local(any_frame* frame) { return frame->localsplus[0]; }
+#endif
 
 #else
 
@@ -54,6 +62,7 @@ static any_frame* caller_of(any_frame* frame) { return frame->f_back; }
 static PyCodeObject* code_of(any_frame* frame) { return frame->f_code; }
 static PyGenObject* generator_of(any_frame* frame) { return (PyGenObject*)frame->f_gen; }
 static int offset_in(any_frame* frame) { return frame->f_lasti * 2; }
+static PyObject* first_local(any_frame* frame) { return frame->f_localsplus[0]; }
 
 #endif
 
@@ -62,6 +71,18 @@ size_t read_frames(PyThreadState* thread, struct python_frame* frames, size_t ca
   for (any_frame* frame = innermost(thread); frame != NULL && count < capacity; frame = caller_of(frame))
     frames[count++] = (struct python_frame){code_of(frame), offset_in(frame)};
   return count;
+}
+
+const void* innermost_frame(PyThreadState* thread) { return innermost(thread); }
+
+const void* read_frame(const void* frame, struct python_frame* into) {
+  *into = (struct python_frame){code_of((any_frame*)frame), offset_in((any_frame*)frame)};
+  return caller_of((any_frame*)frame);
+}
+
+PyObject* first_argument(const void* frame) {
+  PyObject* first = code_of((any_frame*)frame)->co_argcount > 0 ? first_local((any_frame*)frame) : NULL;
+  return first != NULL && PyCell_Check(first) ? PyCell_GET(first) : first;
 }
 
 int is_mid_step(PyObject* generator) { return ((const PyAsyncGenObject*)generator)->ag_running_async != 0; }

@@ -32,6 +32,13 @@ struct python_frame {
 // Fills `frames`, innermost first, and returns how many there are.
 size_t read_frames(PyThreadState* thread, struct python_frame* frames, size_t capacity);
 
+// The same, one at a time. Each returns a frame, or null: the innermost, or the caller of the one that it reads.
+const void* innermost_frame(PyThreadState* thread);
+const void* read_frame(const void* frame, struct python_frame* into);
+
+// Needs the GIL. Borrowed, and null if the frame's function has none.
+PyObject* first_argument(const void* frame);
+
 #ifdef __cplusplus
 }
 #endif

@@ -31,9 +31,9 @@ void add_compilation(nb::handle name, nb::handle hash, nb::handle language, nb::
   const std::uint64_t flags = (cache_hit ? compilation::cache_hit : 0) |
                               (origin == "earlier" ? compilation::earlier : 0) |
                               (origin == "worker" ? compilation::by_worker : 0);
-  runtime->add_compilation({copy_of_text(name), copy_of_text(hash), copy_of_text(language), copy_of_text(backend),
-                            copy_of_text(variant), flags, duration_ns, copy_of_bytes(facts),
-                            artifacts_from(artifacts)});
+  runtime->notes.add_compilation({copy_of_text(name), copy_of_text(hash), copy_of_text(language), copy_of_text(backend),
+                                  copy_of_text(variant), flags, duration_ns, copy_of_bytes(facts),
+                                  artifacts_from(artifacts)});
 }
 
 void add_tuning(nb::handle name, nb::handle key, const nb::list& trials, std::size_t winner, bool cached) {
@@ -43,7 +43,7 @@ void add_tuning(nb::handle name, nb::handle key, const nb::list& trials, std::si
         (tuning.trials.size() == winner ? format::trial::winner : 0) | (cached ? format::trial::cached : 0);
     tuning.trials.push_back({copy_of_bytes(each[0]), copy_of_text(each[1]), nb::cast<std::uint64_t>(each[2]), flags});
   }
-  runtime->add_tuning(std::move(tuning));
+  runtime->notes.add_tuning(std::move(tuning));
 }
 
 nb::object cubin_resources(const nb::bytes& bytes, std::string_view function) {
@@ -57,8 +57,8 @@ nb::object cubin_resources(const nb::bytes& bytes, std::string_view function) {
 
 nb::list tensor_keepers(std::string_view kernel) {
   nb::list all;
-  for (const detail::session_summary& each : runtime->sessions()) {
-    if (each.active && each.details.kernel == kernel) all.append(nb::make_tuple(each.id, each.details.launch));
+  for (const detail::session_summary& each : runtime->sessions.list()) {
+    if (each.active && each.options.kernel == kernel) all.append(nb::make_tuple(each.id, each.options.launch));
   }
   return all;
 }
@@ -81,8 +81,8 @@ void bind_kernel_facts(nb::module_& module) {
   module.def("artifact_limit", [] { return format::max_artifact_bytes; });
   module.def("launch_metadata_state", [] { return format::launch_metadata_state; });
   module.def("audience", [] { return runtime->audience(); });
-  module.def("wants_source", [] { return (runtime->wanted_details() & record::details::source) != 0; });
-  module.def("capturing", [] { return runtime->capturing(); });
+  module.def("wants_source", [] { return (runtime->notes.wanted_details & options::source) != 0; });
+  module.def("capturing", [] { return runtime->gpu.capturing(); });
   module.def("tensor_keepers", tensor_keepers);
   module.def("cubin_resources", cubin_resources);
   module.def("encode", encode, nb::arg().none());

@@ -37,15 +37,15 @@ std::uint64_t largest_block(const nb::bytes& cubin, const std::string& kernel) {
 }
 
 std::optional<std::string> probe_mode() {
-  for (const detail::session_summary& each : runtime->sessions()) {
-    if (const auto& mode = each.details.modes.probes; each.active && mode) return to_string(*mode);
+  for (const detail::session_summary& each : runtime->sessions.list()) {
+    if (const auto& mode = each.options.modes.probes; each.active && mode) return to_string(*mode);
   }
   return std::nullopt;
 }
 
 void wake_probes(std::uintptr_t function, const std::string& name, std::uintptr_t stream) {
   const gil_released released;
-  runtime->wake_probes(function, name.c_str(), stream);
+  runtime->gpu.wake_probes(function, name.c_str(), stream);
 }
 
 }  // namespace

@@ -141,14 +141,14 @@ class triton_hook final : public adapter {
       }
       try {
         const metric_values values(metrics.ptr());
-        runtime->begin_operation(launch.name, name == nullptr ? launch.name : utf8(name, "the launch's name").view(),
-                                 values.view());
+        runtime->notes.begin_operation(
+            launch.name, name == nullptr ? launch.name : utf8(name, "the launch's name").view(), values.view());
       } catch (const nb::builtin_exception& error) {
         throw std::runtime_error(std::string("in launch_metadata, ") + error.what());
       }
     });
   }
-  void exit(const launch_metadata& /*launch*/) override { runtime->end_operation(); }
+  void exit(const launch_metadata& /*launch*/) override { runtime->notes.end_operation(); }
 
  private:
   // Most kernels have no `launch_metadata`, and then there is nothing to call. One that has may launch kernels of its
@@ -161,9 +161,9 @@ class triton_hook final : public adapter {
       if (nb::object data = nb::getattr(metadata, data_name); PyDict_Check(data.ptr())) return data;
     }
     const auto owner = reinterpret_cast<record::owner_id>(this);
-    runtime->enter(lane::state, owner, format::launch_metadata_state, {}, 0);
+    runtime->scopes.enter(lane::state, owner, format::launch_metadata_state, {}, 0);
     const nb::object facts = nb::steal(PyObject_CallMethod(metadata.ptr(), "get", nullptr));
-    runtime->exit(lane::state, owner, {});
+    runtime->scopes.exit(lane::state, owner, {});
     if (!facts) throw nb::python_error();
     return PyDict_Check(facts.ptr()) ? facts : nb::handle(reinterpret_cast<PyObject*>(&PyDict_Type))(facts);
   }

@@ -26,7 +26,7 @@ nb::object enter(lane which, record::owner_id owner, PyObject* name, record::met
     return {};
   if (in_task()) [[unlikely]]
     return enter_in_task(which, owner, text.view(), values, detail);
-  runtime->enter(which, owner, text.view(), values, detail);
+  runtime->scopes.enter(which, owner, text.view(), values, detail);
   return {};
 }
 
@@ -105,7 +105,7 @@ struct scope_kind {
       if (has_generator_frames && exit_among(among::own_generator)) Py_RETURN_NONE;
       auto* last = reinterpret_cast<task_frame*>(self.last_task_frame);
       task_frame* node = last != nullptr && in_task() ? find_in_task(Lane, owner) : nullptr;
-      if (node == nullptr && !runtime->exit(Lane, owner, {})) {
+      if (node == nullptr && !runtime->scopes.exit(Lane, owner, {})) {
         // An exit stack may be closed in another generator or task than the one that filled it.
         if (exit_among(among::all_generators)) Py_RETURN_NONE;
         if (last == nullptr || last->closed || self.open_count > 1) Py_RETURN_NONE;
@@ -205,7 +205,7 @@ nb::object make_type(const char* name, const char* doc) {
 
 void exit_by_hand(lane which, nb::handle name, nb::handle metrics) {
   const metric_values values(metrics.ptr());
-  const frame* on_thread = runtime->find_frame(which, record::by_hand);
+  const frame* on_thread = runtime->scopes.find_frame(which, record::by_hand);
   task_frame* node = in_task() ? find_in_task(which, record::by_hand) : nullptr;
   if (node != nullptr && on_thread != nullptr && on_thread->start > node->opened.start) node = nullptr;
   const frame* innermost = node != nullptr ? &node->opened : on_thread;
@@ -218,9 +218,9 @@ void exit_by_hand(lane which, nb::handle name, nb::handle metrics) {
   if (!in_generator && !is_meant(innermost))
     in_generator = find_in_generator(among::all_generators, which, record::by_hand);
   if (in_generator && is_meant(&*in_generator)) return exit_generator_frame(*in_generator, values.view());
-  runtime->check_exit(which, in_generator && innermost == nullptr ? &*in_generator : innermost, expected);
+  runtime->scopes.check_exit(which, in_generator && innermost == nullptr ? &*in_generator : innermost, expected);
   if (node != nullptr) return exit_task_frame(*node, values.view());
-  runtime->exit(which, record::by_hand, values.view());
+  runtime->scopes.exit(which, record::by_hand, values.view());
 }
 
 }  // namespace

@@ -1,31 +1,29 @@
 // What kernlight/_sessions.py and the framework glue need from the runtime. Paths cross as bytes.
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
 #include <kernlight/error.hpp>
 
-#include <nanobind/stl/map.h>
 #include "arguments.hpp"
 #include "python_hook.hpp"
-#include "record/process.hpp"
+#include "record/run_variables.hpp"
 
 namespace kernlight::python {
 namespace {
 
 nb::bytes as_bytes(const std::string& text) { return nb::bytes(text.data(), text.size()); }
 
-nb::tuple start(const nb::bytes& name, std::optional<bool> python_context, std::optional<std::string> details,
-                nb::handle hook_object, std::optional<std::string> parent_job) {
+nb::tuple start(const nb::bytes& name, const nb::bytes& packed, nb::handle hook_object,
+                const std::optional<std::string>& parent_job) {
   const std::shared_ptr<hook> held = hook_object.is_none() ? nullptr : hook_for(hook_object);
   const std::string path(name.c_str(), name.size());
-  detail::session_options options{.parent_job = std::move(parent_job)};
-  if (python_context) options.context = *python_context ? format::context::python : format::context::shadow;
-  if (details) options.details = record::details::unpack(*details);
+  const options::texts given = options::unpack({packed.c_str(), packed.size()});
   const session started = [&] {
     const gil_released released;
-    return runtime->start(path, options, held);
+    return runtime->sessions.start(path, given, held, parent_job);
   }();
   raise_deferred_interrupt();
   return nb::make_tuple(started.id(), as_bytes(started.path()));
@@ -35,7 +33,7 @@ nb::list snapshot(std::uint64_t session, const nb::bytes& name) {
   const std::string path(name.c_str(), name.size());
   const std::vector<std::string> saved = [&] {
     const gil_released released;
-    return runtime->snapshot(session, path);
+    return runtime->sessions.snapshot(session, path);
   }();
   nb::list all;
   for (const std::string& each : saved) all.append(as_bytes(each));
@@ -44,19 +42,18 @@ nb::list snapshot(std::uint64_t session, const nb::bytes& name) {
 
 nb::list sessions() {
   nb::list all;
-  for (const detail::session_summary& each : runtime->sessions()) {
-    all.append(nb::make_tuple(each.id, as_bytes(each.main_path), each.context == format::context::python, each.active,
-                              each.details.packed(), each.job));
+  for (const detail::session_summary& each : runtime->sessions.list()) {
+    all.append(nb::make_tuple(each.id, as_bytes(each.main_path), each.active, as_bytes(each.given), each.job));
   }
   return all;
 }
 
 nb::object call_lending_position(const nb::callable& function, const nb::args& arguments, const nb::kwargs& keywords) {
   const bool lends = runtime->recording();
-  if (lends) runtime->lend_position();
+  if (lends) runtime->scopes.lend_position();
   auto* result =
       guarded<PyObject*>(nullptr, [&] { return PyObject_Call(function.ptr(), arguments.ptr(), keywords.ptr()); });
-  if (lends) runtime->take_position_back();
+  if (lends) runtime->scopes.take_position_back();
   if (result == nullptr) throw nb::python_error();
   return nb::steal(result);
 }
@@ -64,7 +61,7 @@ nb::object call_lending_position(const nb::callable& function, const nb::args& a
 // Unlike a callback of `session_stop` in Python, this does not make sessions end before the interpreter does.
 void watch_sessions(nb::handle changed) {
   changed.inc_ref();
-  runtime->sessions_changed.add([changed] {
+  runtime->sessions.changed.add([changed] {
     with_gil([&] {
       try {
         changed();
@@ -93,26 +90,28 @@ void bind_sessions(nb::module_& module) {
   using namespace nb::literals;
   using without_gil = nb::call_guard<gil_released>;
   nb::register_exception_translator(translate);
-  module.def("start", start, "name"_a, "python_context"_a.none(), "details"_a.none(), "hook"_a.none(),
-             "parent_job"_a.none());
+  module.def("start", start, "name"_a, "options"_a, "hook"_a.none(), "parent_job"_a.none());
   module.def("sessions", sessions);
-  module.def("pack_details", [](bool arguments, bool source, bool addresses, std::string_view keep_tensors,
-                                const std::vector<std::string>& mode_texts, const record::retention::texts& retention) {
-    record::details chosen = record::details::from(arguments, source, addresses, keep_tensors);
-    chosen.modes = modes::selection::from(mode_texts);
-    chosen.retention = record::retention::from(retention);
-    return chosen.packed();
+  module.def("options", [] {
+    nb::dict is_switch;
+    for (const options::option& each : options::all()) is_switch[each.name] = each.value_name == nullptr;
+    return is_switch;
+  });
+  module.def("pack_options", [](const std::vector<std::pair<std::string, std::string>>& given) {
+    options::read({given.begin(), given.end()});
+    return as_bytes(options::pack({given.begin(), given.end()}));
   });
   module.def("snapshot", snapshot);
   module.def("watch_sessions", watch_sessions);
   module.def("add_note", [](nb::handle text, bool is_gap) {
-    runtime->add_note(std::string(utf8(text.ptr(), "a note").view()), is_gap);
+    runtime->notes.add_note(std::string(utf8(text.ptr(), "a note").view()), is_gap);
   });
   module.def(
-      "set_active", [](std::uint64_t session, bool active) { runtime->set_active(session, active); }, without_gil());
-  module.def("finalize", [](std::uint64_t session) { runtime->finalize(session); }, without_gil());
-  module.def("finalize_at_exit", [] { runtime->finalize_at_exit(); }, without_gil());
-  module.def("follow_signals", [] { runtime->follow_signals(); });
+      "set_active", [](std::uint64_t session, bool active) { runtime->sessions.set_active(session, active); },
+      without_gil());
+  module.def("finalize", [](std::uint64_t session) { runtime->sessions.finalize(session); }, without_gil());
+  module.def("finalize_at_exit", [] { runtime->sessions.finalize_at_exit(); }, without_gil());
+  module.def("follow_signals", [] { runtime->sessions.follow_signals(); });
   module.def("variables_for_children", [] {
     nb::dict all;
     const char* name = record::run_variable::rank_holder;
@@ -120,9 +119,9 @@ void bind_sessions(nb::module_& module) {
     return all;
   });
   module.def("call_lending_position", call_lending_position);
-  module.def("yield_gpu_to", [](std::string_view profiler) { runtime->yield_gpu_to(profiler); }, without_gil());
-  module.def("set_rival_is_idle", [](bool is_idle) { runtime->set_rival_is_idle(is_idle); });
-  module.def("reclaim_gpu", [] { runtime->reclaim_gpu(); }, without_gil());
+  module.def("yield_gpu_to", [](std::string_view profiler) { runtime->gpu.yield_to(profiler); }, without_gil());
+  module.def("set_rival_is_idle", [](bool is_idle) { runtime->gpu.set_rival_is_idle(is_idle); });
+  module.def("reclaim_gpu", [] { runtime->gpu.reclaim(); }, without_gil());
 }
 
 }  // namespace kernlight::python

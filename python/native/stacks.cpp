@@ -28,12 +28,6 @@ struct known_step {
 };
 using step_cache = std::array<known_step, 2048>;
 
-void append_text(std::string& out, PyObject* text) {
-  for (Py_ssize_t at = 0; at < PyUnicode_GET_LENGTH(text); ++at) {
-    text::append_utf8(out, PyUnicode_READ(PyUnicode_KIND(text), PyUnicode_DATA(text), at));
-  }
-}
-
 u32 step(u32 parent, const python_frame& frame, step_cache& cache) {
   PyCodeObject* code = frame.code;
   const step_key key{code, code->co_filename, code->co_name, code->co_firstlineno, frame.byte_offset, parent};
@@ -45,11 +39,17 @@ u32 step(u32 parent, const python_frame& frame, step_cache& cache) {
   append_text(text, code->co_filename);
   text.append(":").append(std::to_string(PyCode_Addr2Line(code, frame.byte_offset))).append("@");
   append_text(text, code->co_name);
-  slot = {key, runtime->python_step(parent, text)};
+  slot = {key, runtime->scopes.python_step(parent, text)};
   return slot.path;
 }
 
 }  // namespace
+
+void append_text(std::string& out, PyObject* text) {
+  for (Py_ssize_t at = 0; at < PyUnicode_GET_LENGTH(text); ++at) {
+    text::append_utf8(out, PyUnicode_READ(PyUnicode_KIND(text), PyUnicode_DATA(text), at));
+  }
+}
 
 u32 read_python_stack(u32 parent) {
   PyThreadState* thread = PyGILState_GetThisThreadState();

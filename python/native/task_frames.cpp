@@ -100,7 +100,7 @@ bool in_other_greenlet() {
   PyThreadState* thread = PyThreadState_Get();
   if (thread->context != nullptr && thread->context == main_context) return false;
   if (!nb::handle(current_greenlet)().attr("parent").is_none()) return true;
-  runtime->set_task_frame_reader(read_interleaved_frames);
+  runtime->scopes.read_task_frame = read_interleaved_frames;
   set_innermost(nullptr);  // which gives it a context
   main_context = thread->context;
   return false;
@@ -125,8 +125,8 @@ record::python_frames read_interleaved_frames(lane which) {
 
 nb::object enter_in_task(lane which, record::owner_id owner, std::string_view name, record::metrics values,
                          record::u32 detail) {
-  runtime->set_task_frame_reader(read_interleaved_frames);
-  return link(which, runtime->open(which, owner, name, values, detail), false);
+  runtime->scopes.read_task_frame = read_interleaved_frames;
+  return link(which, runtime->scopes.open(which, owner, name, values, detail), false);
 }
 
 nb::object hand_down(lane which, const frame& of_generator) {
@@ -141,7 +141,7 @@ task_frame* find_in_task(lane which, record::owner_id owner) {
 }
 
 void exit_task_frame(task_frame& node, record::metrics values) {
-  runtime->close(node.opened, values, false);
+  runtime->scopes.close(node.opened, values, false);
   node.closed = true;
   PyThreadState* thread = PyThreadState_Get();
   if (thread->context == node.context && skip_abandoned(innermost_of(thread)) == &node) {

@@ -12,7 +12,6 @@
 namespace kernlight::python {
 namespace {
 
-using record::details;
 using record::u32;
 
 // What is left of `record::max_call_bytes` is for the names and numbers that follow.
@@ -66,8 +65,8 @@ class borrowed_writer {
 std::unique_ptr<known_kernel> plan_for(nb::handle described) {
   auto kernel = std::make_unique<known_kernel>();
   kernel->described = nb::borrow(described);
-  kernel->name = runtime->intern(utf8(described.attr("name").ptr(), "a kernel's name").view());
-  kernel->hash = runtime->intern(utf8(described.attr("hash").ptr(), "a kernel's hash").view());
+  kernel->name = runtime->notes.intern(utf8(described.attr("name").ptr(), "a kernel's name").view());
+  kernel->hash = runtime->notes.intern(utf8(described.attr("hash").ptr(), "a kernel's hash").view());
   kernel->has_metadata = nb::cast<bool>(described.attr("has_metadata"));
   const nb::object names = described.attr("parameters");
   const auto constants = nb::cast<nb::dict>(described.attr("constants"));
@@ -129,7 +128,7 @@ bool read_grid(PyObject* grid, format::call& call) {
 
 std::string metrics_of(known_kernel& kernel, PyObject* metadata, std::string_view arguments) {
   const std::uint64_t key = format::hash(arguments);
-  if (runtime->capturing()) {
+  if (runtime->gpu.capturing()) {
     const auto found = kernel.metrics.find(key);
     return found == kernel.metrics.end() ? std::string() : found->second;
   }
@@ -152,7 +151,7 @@ void keep_tensors(nb::handle sessions, nb::handle tensors, format::call& call) {
   record::kept_tensors kept{
       {}, format::owner_of_tensors(call.arguments), artifacts_from(watching->glue.attr("contents_of")(tensors))};
   for (const nb::handle each : sessions) kept.sessions.push_back(nb::cast<std::uint64_t>(each));
-  runtime->add_tensors(std::move(kept));
+  runtime->notes.add_tensors(std::move(kept));
   call.flags |= format::call::kept;
 }
 
@@ -164,7 +163,7 @@ void record_launch(PyObject* object, PyObject* grid, PyObject* stream, std::span
   call.hash = kernel.hash;
   if (const nb::object chooser = watching->chooser) [[unlikely]] {
     const nb::object stand_in = chooser(nb::handle(object), call.stream, in_trial);
-    if (!stand_in.is_none()) call.hash = runtime->intern(utf8(stand_in.ptr(), "a kernel's hash").view());
+    if (!stand_in.is_none()) call.hash = runtime->notes.intern(utf8(stand_in.ptr(), "a kernel's hash").view());
   }
   if (has_callbacks(watching->point.ptr())) [[unlikely]] {
     nb::list given;
@@ -173,9 +172,9 @@ void record_launch(PyObject* object, PyObject* grid, PyObject* stream, std::span
                                    given);
   }
   launched = &kernel;
-  const unsigned wanted = runtime->wanted_details();
-  if ((wanted & details::arguments) == 0 || arguments.size() + 1 != kernel.between.size()) {
-    return runtime->expect_call(kernel.name, call);
+  const unsigned wanted = runtime->notes.wanted_details;
+  if ((wanted & options::arguments) == 0 || arguments.size() + 1 != kernel.between.size()) {
+    return runtime->notes.expect_call(kernel.name, call);
   }
 
   const borrowed_writer out;
@@ -191,7 +190,7 @@ void record_launch(PyObject* object, PyObject* grid, PyObject* stream, std::span
   }
   out->encoded(kernel.between.back());
   call.arguments = out->view();
-  if ((wanted & details::addresses) != 0) call.addresses = out->addresses();
+  if ((wanted & options::addresses) != 0) call.addresses = out->addresses();
 
   std::string metrics;
   if (kernel.has_metadata && metadata != nullptr && metadata != Py_None) {
@@ -199,7 +198,7 @@ void record_launch(PyObject* object, PyObject* grid, PyObject* stream, std::span
   }
   if (encoder.tensors) keep_tensors(keepers, encoder.tensors, call);
   launched = &kernel;
-  runtime->expect_call(kernel.name, call);
+  runtime->notes.expect_call(kernel.name, call);
 }
 
 // Only an interrupt reaches the program.

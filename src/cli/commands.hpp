@@ -4,17 +4,13 @@
 #include <functional>
 #include <optional>
 
+#include "text/say.hpp"
+
 namespace kernlight::cli {
 
 inline constexpr int exit_failed = 1, exit_wrong_usage = 2, exit_grew = 3;
 
-// For options that do not go together.
-struct wrong_usage : std::runtime_error {
-  using std::runtime_error::runtime_error;
-};
-
-// A failure whose message was printed.
-struct already_told : std::exception {};
+using text::wrong_usage;
 
 // Each adds its options to the subcommand, and returns what to run if that is chosen. A std::exception from it is
 // printed and gives `exit_failed`. A subcommand with a COMMAND option gets those words as they were typed.
@@ -38,6 +34,13 @@ std::optional<int> run_as_cicc(std::vector<std::string> words);
 
 inline void add_input_files(CLI::App& command, std::vector<std::string>& files) {
   command.add_option("FILE", files, "Recordings, other tools' traces, or folders of them")->required()->type_name("");
+}
+
+// What `run` writes, unless it is told otherwise.
+inline void add_input_files_or_default(CLI::App& command, std::vector<std::string>& files) {
+  files = {"kernlight.klt"};
+  command.add_option("FILE", files, "Recordings, other tools' traces, or folders of them. kernlight.klt by default")
+      ->type_name("");
 }
 
 }  // namespace kernlight::cli

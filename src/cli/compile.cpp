@@ -5,12 +5,13 @@
 #include <fstream>
 #include <sstream>
 
-#include "cli/child.hpp"
-#include "cli/installation.hpp"
 #include "cli/mode_option.hpp"
 #include "cli/output.hpp"
-#include "cli/subprocess.hpp"
 #include "ptx/fitting.hpp"
+#include "subprocess/child.hpp"
+#include "subprocess/installation.hpp"
+#include "subprocess/spawn.hpp"
+#include "text/environment.hpp"
 #include "text/scan.hpp"
 
 namespace kernlight::cli {
@@ -23,7 +24,7 @@ constexpr const char* ptxas_variable = "KERNLIGHT_COMPILE_PTXAS";
 
 // Its folder. The nvcc on PATH may be a script that starts the real one.
 fs::path find_toolkit(const std::string& nvcc) {
-  const auto done = run_quietly({nvcc, "--dryrun", "-x", "cu", "-E", "/dev/null"});
+  const auto done = subprocess::run_quietly({nvcc, "--dryrun", "-x", "cu", "-E", "/dev/null"});
   if (!done) throw std::runtime_error(fmt::format("cannot run {}. Install the CUDA toolkit, or check PATH.", nvcc));
   const fs::path folder = text::trimmed(text::before(text::after(done->errors, "#$ _HERE_="), "\n"));
   if (folder.empty() || !fs::exists(folder / "nvcc.profile")) {
@@ -38,7 +39,7 @@ fs::path find_toolkit(const std::string& nvcc) {
 // Those of nvcc's options for ptxas that decide how many registers a kernel gets.
 std::string options_for_ptxas(std::vector<std::string> command) {
   command.insert(command.begin() + 1, "--dryrun");
-  const std::string plan = run_quietly(command).value_or(finished()).errors;
+  const std::string plan = subprocess::run_quietly(command).value_or(subprocess::finished()).errors;
   std::istringstream words{std::string(text::before(text::after(plan, "#$ ptxas "), "\n"))};
   std::string kept, word;
   while (words >> word) {
@@ -70,7 +71,7 @@ class shadow_toolkit {
     }
     fs::create_directory(folder_ / "shim");
     fs::create_symlink(fs::canonical("/proc/self/exe"), folder_ / "shim/cicc");
-    std::string profile = read_file(real / "nvcc.profile");
+    std::string profile = subprocess::read_file(real / "nvcc.profile");
     constexpr std::string_view here = "$(_HERE_)";
     for (std::size_t at = profile.find(here); at != std::string::npos; at = profile.find(here, at)) {
       profile.replace(at, here.size(), real.string());
@@ -103,43 +104,44 @@ int compile(const modes::probing& mode, std::vector<std::string> command) {
   {
     const shadow_toolkit shadow(toolkit);
     command[0] = shadow.nvcc();
-    command.insert(command.begin() + 1, {"-DKERNLIGHT_PROBES", "-I" + beside_program("../include").string()});
+    command.insert(command.begin() + 1,
+                   {"-DKERNLIGHT_PROBES", "-I" + subprocess::beside_program("../include").string()});
     const auto has = [&](const char* word) { return std::count(command.begin(), command.end(), word) > 0; };
     if (!has("-G") && !has("--device-debug")) command.insert(command.begin() + 1, "-lineinfo");
-    status = run_child(command, {[&] {
-                         setenv(toolkit_variable, toolkit.c_str(), 1);
-                         setenv(ptxas_variable, for_ptxas.c_str(), 1);
-                         setenv(mode_variable, to_string(mode).c_str(), 1);
-                       }});
+    status = subprocess::run_child(command, {[&] {
+                                     setenv(toolkit_variable, toolkit.c_str(), 1);
+                                     setenv(ptxas_variable, for_ptxas.c_str(), 1);
+                                     setenv(mode_variable, to_string(mode).c_str(), 1);
+                                   }});
   }
-  end_like(status);
+  subprocess::end_like(status);
 }
 
 std::string assemble(std::string_view text, bool is_linked_later) {
   const std::string_view target = text::after(text, "\n.target ");
-  const memory_file in(text), out;
-  std::vector<std::string> words = {variable(toolkit_variable) + "/ptxas",
+  const subprocess::memory_file in(text), out;
+  std::vector<std::string> words = {text::variable(toolkit_variable) + "/ptxas",
                                     "-o",
                                     out.path(),
                                     in.path(),
                                     "-arch",
                                     std::string(target.substr(0, target.find_first_of(", \n")))};
-  std::istringstream options(variable(ptxas_variable));
+  std::istringstream options(text::variable(ptxas_variable));
   for (std::string word; options >> word;) words.push_back(word);
   if (is_linked_later) words.emplace_back("--compile-only");
-  finished done = run_quietly(words).value_or(finished());
+  subprocess::finished done = subprocess::run_quietly(words).value_or(subprocess::finished());
   if (!done.succeeded && !is_linked_later) {
     words.emplace_back("--compile-only");  // it may call into other files
-    done = run_quietly(words).value_or(finished());
+    done = subprocess::run_quietly(words).value_or(subprocess::finished());
   }
   if (!done.succeeded) throw ptx::refusal(0, fmt::format("ptxas refuses it ({})", text::before(done.errors, "\n")));
-  return read_file(out.path());
+  return subprocess::read_file(out.path());
 }
 
 void add_probes(const std::string& path, const std::string& source, bool is_linked_later) {
-  const ptx::fitted made =
-      ptx::instrument_to_fit(read_file(path), std::get<modes::probing>(modes::parse(variable(mode_variable))),
-                             {[&](std::string_view text) { return assemble(text, is_linked_later); }, is_linked_later});
+  const ptx::fitted made = ptx::instrument_to_fit(
+      subprocess::read_file(path), std::get<modes::probing>(modes::parse(text::variable(mode_variable))),
+      {[&](std::string_view text) { return assemble(text, is_linked_later); }, is_linked_later});
   for (const std::string& each : made.warnings) text::say(fmt::format("warning: {}: {}", source, each));
   if (!made.text.empty()) write_output(path, {}, [&](std::FILE* out) { fmt::print(out, "{}", made.text); });
 }
@@ -147,12 +149,12 @@ void add_probes(const std::string& path, const std::string& source, bool is_link
 }  // namespace
 
 std::optional<int> run_as_cicc(std::vector<std::string> words) {
-  if (words.empty() || fs::path(words[0]).filename() != "cicc" || variable(toolkit_variable).empty())
+  if (words.empty() || fs::path(words[0]).filename() != "cicc" || text::variable(toolkit_variable).empty())
     return std::nullopt;
-  words[0] = variable("KERNLIGHT_COMPILE_CICC") + "/cicc";
+  words[0] = text::variable("KERNLIGHT_COMPILE_CICC") + "/cicc";
   try {
-    if (const int status = run_child(words); status != 0) end_like(status);
-  } catch (const cannot_execute& error) {
+    if (const int status = subprocess::run_child(words); status != 0) subprocess::end_like(status);
+  } catch (const subprocess::cannot_execute& error) {
     throw std::runtime_error(
         fmt::format("cannot run {}: {}. Use CUDA 12.4 or later.", words[0], std::strerror(error.code)));
   }
@@ -161,7 +163,7 @@ std::optional<int> run_as_cicc(std::vector<std::string> words) {
     return found == words.end() - 1 ? std::string() : found[1];
   };
   const std::string output = value_of("-o");
-  if (!fs::is_regular_file(output) || read_file(output).find("\n.target ") == std::string::npos) return 0;
+  if (!fs::is_regular_file(output) || subprocess::read_file(output).find("\n.target ") == std::string::npos) return 0;
   try {
     add_probes(output, value_of("--orig_src_file_name"), std::count(words.begin(), words.end(), "--device-c") > 0);
   } catch (const ptx::unmatched_scope& error) {

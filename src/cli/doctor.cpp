@@ -3,13 +3,13 @@
 #include <unistd.h>
 
 #include "cli/commands.hpp"
-#include "cli/installation.hpp"
 #include "cuda/devices.hpp"
 #include "cuda/injection.hpp"
 #include "cuda/libraries.hpp"
 #include "record/clock.hpp"
+#include "subprocess/installation.hpp"
 #include "text/escape.hpp"
-#include "text/table.hpp"
+#include "text/figures.hpp"
 
 namespace kernlight::cli {
 namespace {
@@ -31,12 +31,12 @@ bool check(std::string_view subject, const std::function<std::string()>& find) {
 }
 
 std::string find_library() {
-  if (dlopen(library_path().c_str(), RTLD_NOW) != nullptr) return library_path();
+  if (dlopen(subprocess::library_path().c_str(), RTLD_NOW) != nullptr) return subprocess::library_path();
   throw std::runtime_error(fmt::format("{}. Install kernlight again.", dlerror()));
 }
 
 std::string find_python() {
-  if (fs::exists(bootstrap_folder())) return "`run` starts recording in Python programs by itself";
+  if (fs::exists(subprocess::bootstrap_folder())) return "`run` starts recording in Python programs by itself";
   throw std::runtime_error("this is the C++ installation. For scopes in Python, install the package with pip.");
 }
 

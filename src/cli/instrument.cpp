@@ -3,16 +3,16 @@
 #include "cli/commands.hpp"
 #include "cli/mode_option.hpp"
 #include "cli/output.hpp"
-#include "cli/subprocess.hpp"
+#include "subprocess/spawn.hpp"
 #include "text/say.hpp"
 
 namespace kernlight::cli {
 
 action define_instrument(CLI::App& command) {
-  struct options {
+  struct arguments {
     std::string input, output, mode = "default";
   };
-  const auto given = std::make_shared<options>();
+  const auto given = std::make_shared<arguments>();
   command.add_option("FILE", given->input, "PTX, from any compiler")->required()->type_name("");
   command.add_option("-o,--output", given->output, "The PTX to write, or - for standard output")->required();
   add_compiler_mode(command, given->mode);
@@ -21,12 +21,12 @@ action define_instrument(CLI::App& command) {
     const modes::probing mode = mode_for_compiler(given->mode);
     ptx::rewrite made;
     try {
-      made = ptx::instrument(read_file(given->input), mode, {});
+      made = ptx::instrument(subprocess::read_file(given->input), mode, {});
     } catch (const ptx::refusal& error) {
       throw std::runtime_error(fmt::format("{}:{}: {}.", given->input, error.line, error.what()));
     }
     if (std::error_code none; std::filesystem::file_size(given->output, none) > 0 && !none &&
-                              read_file(given->output).find(".target") == std::string::npos) {
+                              subprocess::read_file(given->output).find(".target") == std::string::npos) {
       throw std::runtime_error(fmt::format("{} is not PTX, so it is left alone. Give -o another name.", given->output));
     }
     write_output(given->output, {std::filesystem::path(given->input)},

@@ -96,7 +96,7 @@ int main(int argc, char** argv) {
   } catch (const kernlight::cli::wrong_usage& error) {
     kernlight::text::say(error.what());
     return kernlight::cli::exit_wrong_usage;
-  } catch (const kernlight::cli::already_told&) {
+  } catch (const kernlight::text::already_told&) {
     return kernlight::cli::exit_failed;
   } catch (const std::exception& error) {
     kernlight::text::say(error.what());

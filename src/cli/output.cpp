@@ -5,12 +5,10 @@
 
 #include <cstring>
 
-#include "analysis/jobs.hpp"
-#include "analysis/ranks.hpp"
-#include "cli/cluster.hpp"
 #include "cli/whole_file.hpp"
-#include "interop/import.hpp"
 #include "record/output_file.hpp"
+#include "stream/inputs.hpp"
+#include "stream/open.hpp"
 #include "text/say.hpp"
 
 namespace kernlight::cli {
@@ -32,23 +30,16 @@ void write_and_flush(const std::string& path, std::FILE* file, const std::functi
   if (std::fflush(file) != 0) fail(path, errno);
 }
 
-void refuse_to_overwrite(const fs::path& path, const std::vector<analysis::input>& inputs) {
-  std::error_code ignored;
-  for (const analysis::input& input : inputs) {
-    if (!fs::equivalent(path, input.path, ignored)) continue;
-    throw std::runtime_error(fmt::format("{} is the recording itself. Give -o another name.", path.string()));
-  }
-}
-
 }  // namespace
 
-void write_output(const std::string& path, const std::vector<analysis::input>& inputs,
+void write_output(const std::string& path, const std::vector<stream::input>& inputs,
                   const std::function<void(std::FILE*)>& write) {
   if (path == "-") return write_and_flush("the output", stdout, write);
-  refuse_to_overwrite(path, inputs);
+  std::error_code ignored;
+  if (std::ranges::any_of(inputs, [&](const stream::input& each) { return fs::equivalent(path, each.path, ignored); }))
+    throw std::runtime_error(fmt::format("{} is the recording itself. Give -o another name.", path));
   const fs::path target = record::final_target(path);
-  if (std::error_code ignored;
-      record::is_special(target) || record::is_descriptor(target) || is_symlink(target, ignored)) {
+  if (record::is_special(target) || record::is_descriptor(target) || is_symlink(target, ignored)) {
     const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "w"), std::fclose);
     if (!file) fail(path, errno);
     return write_and_flush(path, file.get(), write);
@@ -65,13 +56,13 @@ void write_output(const std::string& path, const std::vector<analysis::input>& i
   or_fail([&] { file.publish(); });
 }
 
-std::vector<analysis::input> open_files(const std::vector<std::string>& arguments, bool converts_traces) {
-  std::vector<analysis::input> files = interop::open_inputs(arguments, converts_traces);
-  for (const std::string& each : analysis::describe_left_out(files.front().left_out)) text::say(each);
+std::vector<stream::input> open_files(const std::vector<std::string>& arguments, bool converts_traces) {
+  std::vector<stream::input> files = stream::open_inputs(arguments, converts_traces);
+  for (const std::string& each : stream::describe_left_out(files.front().left_out)) text::say(each);
   return files;
 }
 
-void with_progress(std::string_view verb, const std::function<void(const analysis::progress_callback&)>& work) {
+void with_progress(std::string_view verb, const std::function<void(const stream::progress_callback&)>& work) {
   using namespace std::chrono_literals;
   if (isatty(STDERR_FILENO) == 0) return work({});
   auto due = std::chrono::steady_clock::now() + 300ms;
@@ -94,16 +85,14 @@ void with_progress(std::string_view verb, const std::function<void(const analysi
   clear();
 }
 
-analysis::summary read_summary(const std::vector<analysis::input>& files, const std::string& scheduler) {
-  analysis::summary summary;
+topics::summary read_summary(const std::vector<stream::input>& files, const std::string& scheduler) {
+  topics::summary summary;
   with_progress("reading", [&](const auto& progress) {
-    summary =
-        scheduler.empty() ? analysis::summarize(files, progress) : summarize_on_cluster(files, scheduler, progress);
+    summary = scheduler.empty() ? topics::summarize(files, progress) : summarize_on_cluster(files, scheduler, progress);
   });
-  for (const analysis::file_row& file : summary.files) {
-    for (const std::string& warning : file.warnings) text::say(fmt::format("warning: {}: {}", file.path, warning));
+  for (const text::notice& each : summary.notices()) {
+    if (each.kind == text::notice::warning) text::say("warning: " + each.with_file());
   }
-  if (!summary.missing_ranks.empty()) text::say("warning: " + describe_missing_ranks(summary));
   return summary;
 }
 

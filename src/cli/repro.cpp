@@ -1,6 +1,5 @@
-#include "interop/repro.hpp"
+#include "repro/repro.hpp"
 
-#include "analysis/kernel_names.hpp"
 #include "cli/commands.hpp"
 #include "cli/output.hpp"
 #include "text/say.hpp"
@@ -8,12 +7,12 @@
 namespace kernlight::cli {
 
 action define_repro(CLI::App& command) {
-  struct options {
+  struct arguments {
     std::vector<std::string> files;
     std::string kernel, output;
     std::int64_t launch = -1;
   };
-  const auto given = std::make_shared<options>();
+  const auto given = std::make_shared<arguments>();
   add_input_files(command, given->files);
   command.add_option("--kernel", given->kernel, "Its name, or a part that only it has")->required();
   command
@@ -25,10 +24,10 @@ action define_repro(CLI::App& command) {
 
   return [given](const auto& /*wrapped*/) {
     const auto files = open_files(given->files);
-    const analysis::summary summary = read_summary(files);
-    const std::string kernel = analysis::resolve_kernel(summary, given->kernel);
-    const interop::reproducer made = interop::make_reproducer(
-        files, summary, kernel, given->launch < 0 ? std::nullopt : std::optional<std::uint64_t>(given->launch));
+    const topics::summary summary = read_summary(files);
+    const std::string kernel = topics::resolve_kernel(summary, given->kernel);
+    const repro::reproducer made = repro::make_reproducer(
+        summary, kernel, given->launch < 0 ? std::nullopt : std::optional<std::uint64_t>(given->launch));
     write_output(given->output, files, [&](std::FILE* out) { fmt::print(out, "{}", made.script); });
     for (const std::string& warning : made.warnings) text::say("warning: " + warning);
     text::say(

@@ -84,6 +84,7 @@ class run_files {
   // file, or a rank none, a wrapper's only recording child is the program that the user meant.
   void give_names(bool has_content) {
     if (has_content && command_.numbers.rank()) remove_idle();
+    take_name_from_launcher();
     std::map<format::u64, std::vector<fs::path>> by_rank;
     for (const auto& [path, its] : files_) by_rank[its.process.rank_plus_one].push_back(path);
     for (auto& [rank_plus_one, paths] : by_rank) {
@@ -96,6 +97,22 @@ class run_files {
       if (!files_.contains(name)) rename(*chosen, name, process);
     }
     if (files_.contains(own_name_)) remove_idle();  // what a command wrote before it replaced itself
+  }
+
+  // A rank that asks for its name just as its launcher is taking it does not get it.
+  void take_name_from_launcher() {
+    const auto holder = files_.find(own_name_);
+    if (holder == files_.end() || !command_.numbers.rank()) return;
+    const format::process launcher = holder->second.process;
+    const auto heir = std::ranges::find_if(files_, [&](const auto& each) {
+      const format::process& its = each.second.process;
+      return its.role == format::role::rank && its.rank() == launcher.rank() && its.launcher_pid == launcher.pid &&
+             its.pid != launcher.pid;
+    });
+    if (heir == files_.end()) return;
+    const auto [path, process] = std::pair(heir->first, heir->second.process);
+    rename(own_name_, record::sibling_path(plan_.main_path, fmt::format("pid{}", launcher.pid)), launcher);
+    if (!files_.contains(own_name_)) rename(path, own_name_, process);
   }
 
   void rename(const fs::path& from, const fs::path& name, const format::process& process) {
@@ -120,7 +137,7 @@ class run_files {
   }
 
   void cap_workers() {
-    const format::u64 cap = plan_.details.retention.max_bytes;
+    const format::u64 cap = plan_.options.retention.max_bytes;
     std::set<format::u64> ranks;
     for (const auto& [path, its] : files_) {
       if (cap != 0 && its.process.role == format::role::worker) ranks.insert(its.process.rank_plus_one);

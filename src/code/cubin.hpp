@@ -14,7 +14,7 @@
 namespace kernlight::code {
 
 struct bad_cubin : std::runtime_error {
-  bad_cubin() : std::runtime_error("a cubin is cut or damaged") {}
+  explicit bad_cubin(const std::string& why = "a cubin is cut or damaged") : std::runtime_error(why) {}
 };
 
 struct resources {

@@ -54,7 +54,10 @@ class line_program {
 
   void run() {
     const auto version = in_.fixed<std::uint16_t>();
-    if (version < 2 || version > 4) return;
+    if (version < 2 || version > 4) {
+      throw bad_cubin("the cubin's line table has DWARF version " + std::to_string(version) +
+                      ", and only 2 to 4 are read. Upgrade kernlight");
+    }
     read_header(dwarf_cursor(in_.take(in_.fixed<std::uint32_t>())), version);
     while (!in_.done()) step(in_.fixed<std::uint8_t>());
   }

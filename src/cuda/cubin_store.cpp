@@ -84,7 +84,7 @@ void cubin_store::write(record::sink& file, std::uint64_t checksum, std::uint32_
   const record::u32 owner = record::names.intern(format::owner_of_cubin(checksum));
   if (!file.first_sight_of(record::both(owner, function))) return;
   const auto cubin = find(checksum);
-  const char* missing = !file.keeps(record::details::source) ? "it was left out. Record without --no-source"
+  const char* missing = !file.keeps(options::source) ? "it was left out. Record without --no-source"
                         : !cubin
                             ? "it is over 64 MiB, or ran only in a graph from before the session. Use `kernlight run`"
                             : "";

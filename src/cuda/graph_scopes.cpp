@@ -44,7 +44,8 @@ void graph_scopes::node_updated(u64 node, u64 source, record::u32 correlation) {
   captured_at was = find_locked(node);
   const captured_at is = find_locked(source);
   const auto parts = [](const captured_at& of) {
-    return std::tie(of.known, of.base.path, of.base.python_path, of.path.path, of.path.python_path, of.call);
+    return std::tie(of.known, of.base.path, of.base.python_path, of.path.path, of.path.python_path, of.path.site,
+                    of.path.inputs, of.call);
   };
   if (parts(was) == parts(is)) return;
   const u64 now = record::now_ns();

@@ -91,7 +91,7 @@ nvtxRangeId_t start_in(nvtxDomainHandle_t domain, Given... given) noexcept {
     record::thread_state& thread = record::this_thread();
     const u32 parent = outside_spans(record::innermost(thread, lane::scope));
     record::frame opened =
-        record::open_below(parent, owner_of_started(id), event.scope_name(), event.values(), record::may_leak);
+        record::open(lane::scope, owner_of_started(id), event.scope_name(), event.values(), record::may_leak, parent);
     const sync::guard lock(ranges->mutex);
     if (opened.name != parent) ranges->paths.insert(opened.name);
     ranges->open[id] = {opened, thread.shared_from_this()};

@@ -24,6 +24,8 @@ class own_calls {
   own_calls& operator=(const own_calls&) = delete;
 
   static bool under_way() { return depth_ > 0; }
+  // For a thread of ours: none of its calls is recorded.
+  static void own_this_thread() { ++depth_; }
 
  private:
   static constinit thread_local inline int depth_ = 0;

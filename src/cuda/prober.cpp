@@ -31,36 +31,31 @@ std::string read_text(CUdeviceptr address, std::size_t bytes, CUcontext context,
 }  // namespace
 
 prober::prober(record::recorder& recorder, own_streams& streams)
-    : recorder_(recorder), streams_(streams), thread_("kernlight-probe", poll_interval, [this] {
+    : instrument(recorder), streams_(streams), thread_("kernlight-probe", poll_interval, [this] {
         for (const auto& each : pools()) {
           if (drain(*each, false)) thread_.wake();
         }
       }) {}
 
-void prober::tell(const std::string& problem, u64 flags) {
-  recorder_.note(problem, flags);
-  const sync::guard lock(table_mutex_);
-  if (told_.insert(problem).second) text::say(problem);
-}
-
-void prober::follow(const std::optional<modes::probing>& mode, bool gpu_is_quiet) {
+void prober::follow(const modes::selection& open, circumstances now) noexcept {
+  const std::optional<modes::probing>& mode = open.probes;
   sync::guard lock(arming_);
   const bool had_mode = mode_.has_value();
   if (mode_ != mode) armed_.clear();
   mode_ = mode;
   lock.unlock();
-  if (had_mode && !mode) stop(gpu_is_quiet);
+  if (had_mode && !mode) close(now.gpu_is_quiet);
   wanted_ = mode || saw_probes_;
 }
 
-void prober::module_loaded(std::string_view cubin) noexcept try {
-  if (code::cubin(cubin).section(".strtab").find(wire::symbol_prefix) != std::string_view::npos)
+void prober::module_seen(std::uint32_t /*id*/, std::string_view cubin, bool is_loading) noexcept try {
+  if (is_loading && code::cubin(cubin).section(".strtab").find(wire::symbol_prefix) != std::string_view::npos)
     saw_probes_ = wanted_ = true;
 } catch (const std::exception&) {
   return;  // what is not a cubin has no probes
 }
 
-void prober::before_launch(CUfunction function, const char* name, CUstream stream) noexcept try {
+void prober::before_kernel(CUfunction function, const char* name, CUstream stream) noexcept try {
   const bool is_recording = record::current_audience != 0;
   const work_api& api = driver_work();
   CUcontext context = nullptr;
@@ -80,7 +75,7 @@ void prober::before_launch(CUfunction function, const char* name, CUstream strea
   check(api.write_value(stream, kernel.enabled, enables ? 1 : 0, 0), "cuStreamWriteValue32");
   kernel.is_enabled = enables;
 } catch (const std::exception& error) {
-  tell(fmt::format("cannot wake a kernel's probes: {} The kernel runs without them.", error.what()), format::note::gap);
+  tell(fmt::format("cannot wake a kernel's probes: {} The kernel runs without them.", error.what()));
 }
 
 prober::armed_kernel prober::arm(CUfunction given, const char* name, CUcontext context) {
@@ -96,8 +91,7 @@ prober::armed_kernel prober::arm(CUfunction given, const char* name, CUcontext c
   if (function == nullptr) return {};
   if (!find(wire::control_prefix, control, bytes) || !find(wire::table_prefix, sites, bytes)) {
     if (CUdeviceptr reason = 0; (!mode_ || mode_->selects(name)) && find(wire::reason_prefix, reason, bytes)) {
-      tell(fmt::format("{} runs without probes: {}.", name, read_text(reason, bytes, context, streams_)),
-           format::note::gap);
+      tell(fmt::format("{} runs without probes: {}.", name, read_text(reason, bytes, context, streams_)));
     }
     return {};
   }
@@ -185,7 +179,7 @@ bool prober::drain(shared_pool& each, bool gpu_is_quiet) noexcept try {
       [&](const format::gpu_clock& clock) { recorder_.post([clock](record::collector& to) { to.add(clock); }); }};
   return each.pool.drain(gpu_is_quiet, reader);
 } catch (const std::exception& error) {
-  tell(fmt::format("cannot collect from probes: {}", error.what()), format::note::gap);
+  tell(fmt::format("cannot collect from probes: {}", error.what()));
   return false;
 }
 
@@ -193,7 +187,7 @@ void prober::settle(bool gpu_is_quiet) noexcept {
   for (const auto& each : pools()) drain(*each, gpu_is_quiet);
 }
 
-void prober::stop(bool gpu_is_quiet) noexcept try {
+void prober::close(bool gpu_is_quiet) noexcept try {
   wanted_ = false;
   const sync::guard lock(arming_);
   thread_.stop();  // under the lock, so that no launch starts it again

@@ -2,35 +2,29 @@
 
 #include <unordered_map>
 
+#include "cuda/instrument.hpp"
 #include "cuda/probe_pool.hpp"
 #include "cuda/probe_records.hpp"
-#include "record/recorder.hpp"
-#include "sync/mutex.hpp"
 
 namespace kernlight::cuda {
 
 // Wakes the probes of kernels as they are launched, and collects what they write. It does not need CUPTI, but without
 // it only Triton's kernels are found.
-class prober {
+class prober final : public instrument {
  public:
   using u64 = std::uint64_t;
 
   prober(record::recorder& recorder, own_streams& streams);
 
-  // The mode of the open sessions. A change closes the pools, so `settle` comes first.
-  void follow(const std::optional<modes::probing>& mode, bool gpu_is_quiet);
-  // True with a mode, and once a module with probes was seen loading.
-  [[nodiscard]] bool is_wanted() const { return wanted_.load(std::memory_order_relaxed); }
-
-  // On the launching thread, whose context is current. A failure is told once, and leaves the probes asleep.
-  void before_launch(CUfunction function, const char* name, CUstream stream) noexcept;
-  void module_loaded(std::string_view cubin) noexcept;
-  void module_unloading() noexcept { ++modules_version_; }
-  void context_ending(CUcontext context) noexcept;
-
-  [[nodiscard]] std::vector<CUcontext> contexts();
-  void settle(bool gpu_is_quiet) noexcept;
-  void stop(bool gpu_is_quiet) noexcept EXCLUDES(arming_);
+  // It is wanted with a mode, and once a module with probes was seen loading.
+  void follow(const modes::selection& open, circumstances now) noexcept override;
+  void before_kernel(CUfunction function, const char* name, CUstream stream) noexcept override;
+  void module_seen(std::uint32_t id, std::string_view cubin, bool is_loading) noexcept override;
+  void module_unloading(std::uint32_t /*id*/) noexcept override { ++modules_version_; }
+  void context_ending(CUcontext context) noexcept override;
+  std::vector<CUcontext> contexts() override;
+  void settle(bool gpu_is_quiet) noexcept override;
+  void close(bool gpu_is_quiet) noexcept override EXCLUDES(arming_);
 
  private:
   struct shared_pool {
@@ -49,12 +43,10 @@ class prober {
   shared_pool& open_pool(CUcontext context) REQUIRES(arming_);
   std::vector<std::shared_ptr<shared_pool>> pools() EXCLUDES(table_mutex_);
   bool drain(shared_pool& each, bool gpu_is_quiet) noexcept;
-  void tell(const std::string& problem, u64 flags) EXCLUDES(table_mutex_);
 
-  record::recorder& recorder_;
   own_streams& streams_;
   record::periodic_thread thread_;
-  std::atomic<bool> wanted_ = false, saw_probes_ = false;
+  std::atomic<bool> saw_probes_ = false;
   std::atomic<unsigned> modules_version_ = 0;
 
   sync::mutex arming_{sync::level::probe_arming};  // a launch may take it
@@ -65,7 +57,6 @@ class prober {
   sync::mutex table_mutex_ ACQUIRED_AFTER(arming_);
   std::vector<std::shared_ptr<shared_pool>> pools_ GUARDED_BY(table_mutex_);
   std::unordered_map<u64, std::shared_ptr<const probe_table>> tables_ GUARDED_BY(table_mutex_);
-  std::set<std::string> told_ GUARDED_BY(table_mutex_);
 };
 
 }  // namespace kernlight::cuda

@@ -7,7 +7,6 @@
 #include "cuda/own_work.hpp"
 #include "record/losses.hpp"
 #include "record/position.hpp"
-#include "text/say.hpp"
 
 namespace kernlight::cuda {
 namespace {
@@ -20,14 +19,9 @@ constexpr unsigned sustainable_exponent = 16, largest_exponent = 31;
 }  // namespace
 
 sampler::sampler(record::recorder& recorder, std::function<void()> on_refusal)
-    : recorder_(recorder),
+    : instrument(recorder),
       on_refusal_(std::move(on_refusal)),
       thread_("kernlight-pcs", drain_interval, [this] { poll(false); }) {}
-
-void sampler::tell(const std::string& problem) {
-  recorder_.note(problem, format::note::gap);
-  if (told_.insert(problem).second) text::say(problem);
-}
 
 void sampler::give_up(std::string_view what, const std::exception& cause) {
   tell(fmt::format("{}: {} The rest of the recording goes on, but may lack the GPU work of the next moment.", what,
@@ -35,18 +29,28 @@ void sampler::give_up(std::string_view what, const std::exception& cause) {
   on_refusal_();
 }
 
-void sampler::follow(const std::optional<modes::sampling>& mode) noexcept {
+void sampler::follow(const modes::selection& open, circumstances now) noexcept {
+  const std::optional<modes::sampling>& mode = open.samples;
+  if (!is_wanted()) comes_late_ = now.cupti_came_first;
   wanted_ = mode.has_value();
   sync::guard lock(mutex_);
   mode_ = mode;  // first, so that no launch starts again what is stopped below
   lock.unlock();
   if (mode) return;
   thread_.stop();
-  stop();
+  stop(nullptr);
   cubins_.clear();
 }
 
-void sampler::before_launch(CUcontext context, bool is_capturing) noexcept {
+void sampler::module_seen(std::uint32_t id, std::string_view cubin, bool /*is_loading*/) noexcept try {
+  if (is_wanted()) cubins_.keep(id, cubin);
+} catch (const unavailable&) {
+  return;  // the first launch says why there is no sampling
+} catch (const std::exception&) {
+  record::count_loss(record::loss::memory);
+}
+
+void sampler::before_work(CUcontext context, bool is_capturing) noexcept {
   static constinit thread_local std::pair<CUcontext, unsigned> latest;
   const record::audience_id audience = record::current_audience.load(std::memory_order_relaxed);
   capturing_.store(is_capturing, std::memory_order_relaxed);
@@ -190,8 +194,7 @@ void sampler::write(const window& full, record::collector& to) {
       cubins_.write(*file, cubin, function);
       const u64 path = launch != nullptr ? file->path_of(launch->where) : 0;
       file->add(format::stall{full.start, full.end - full.start, full.device, full.period, cubin, function, offset,
-                              reason, count, launch != nullptr ? launch->id : 0, path},
-                function, reason, path);
+                              reason, count, launch != nullptr ? launch->id : 0, path});
     }
   }
 }

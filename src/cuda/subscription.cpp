@@ -33,8 +33,10 @@ struct caller_state {
   std::array<record::u64, 32> seen_streams{};
   std::map<record::u64, record::u64>* updated_nodes = nullptr;  // within an update: the source of each
   bool shows_module = false;
-  unsigned contexts_version = 0;
+  unsigned contexts_version = 0, round = 0;
   record::position launched_from;
+  record::u32 ticket = 0;
+  record::u64 waiting_since = 0;  // 0: the present call is not timed
   bool launching = false;
   bool made_graph_node = false;  // within the present call, which was therefore captured and did not run
 };
@@ -42,6 +44,12 @@ constinit thread_local caller_state caller;
 
 record::position here() {
   return record::current_audience == 0 ? record::position{} : record::position_of(record::this_thread());
+}
+
+// A launch whose callbacks are switched while it is under way cannot be counted, so it is given time to end.
+void let_launches_end() {
+  const bool others_launch = launching_threads > (caller.number != 0 ? 1U : 0U);
+  if (others_launch) std::this_thread::sleep_for(std::chrono::microseconds(500));
 }
 
 record::u64 id_of(CUgraphNode node) {
@@ -71,11 +79,15 @@ void subscription::begin() {
   CUpti_SubscriberHandle granted = nullptr;
   api.check(api.subscribe(&granted, dispatch, this), "cuptiSubscribe");
   handle_ = granted;
+  gate_.reset();
+  const unsigned awaited = std::exchange(others_at_end_, 0);
   for (CUpti_CallbackId id = 1; id < most_calls; ++id) {
     const char* name = nullptr;
-    if (api.callback_name(CUPTI_CB_DOMAIN_DRIVER_API, id, &name) != CUPTI_SUCCESS || name == nullptr) continue;
-    calls_[id] = classify(name);
-    if (calls_[id] == call::other) continue;
+    const bool is_known = api.callback_name(CUPTI_CB_DOMAIN_DRIVER_API, id, &name) == CUPTI_SUCCESS && name != nullptr;
+    calls_[id] = is_known ? classify(name) : call::other;
+    waits_[id] = is_known ? driver_wait::of_call(name) : std::nullopt;
+    if (calls_[id] == call::other && waits_[id]) calls_[id] = call::wait;
+    if (calls_[id] == call::other || calls_[id] == call::wait) continue;
     api.check(api.enable_callback(1, handle_, CUPTI_CB_DOMAIN_DRIVER_API, id), "cuptiEnableCallback");
   }
   for (const auto id : {CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING, CUPTI_CBID_RESOURCE_MODULE_LOADED,
@@ -86,13 +98,32 @@ void subscription::begin() {
   }
   api.enable_callback(1, handle_, CUPTI_CB_DOMAIN_RESOURCE, node_updated);
   api.enable_callback(1, handle_, state_domain, fatal_error);
-  follow_sampler();
+  follow_instruments();
+  watches_waits_ = false;
+  follow_waits();
+  let_launches_end();
+  // A thread that was descheduled within a launch needs longer. Its next launch shows that it is through.
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::milliseconds(20);
+  while (threads_seen_ < awaited && std::chrono::steady_clock::now() < deadline)
+    std::this_thread::sleep_for(std::chrono::microseconds(50));
 }
 
-void subscription::follow_sampler() {
-  const bool is_wanted = samples_.is_wanted();
-  show_modules(is_wanted);
-  if (samples_.is_wanted() && !is_wanted) show_modules(true);  // another thread has just started it
+void subscription::follow_waits() {
+  CUpti_SubscriberHandle handle = handle_;
+  const bool wanted = std::ranges::any_of(recorder_.sessions(), [](const record::session_info& each) {
+    return each.plan.options.keeps(options::operators);
+  });
+  if (handle == nullptr || std::exchange(watches_waits_, wanted) == wanted) return;
+  for (CUpti_CallbackId id = 1; id < most_calls; ++id) {
+    if (calls_[id] == call::wait) cupti().enable_callback(wanted ? 1 : 0, handle, CUPTI_CB_DOMAIN_DRIVER_API, id);
+  }
+}
+
+void subscription::follow_instruments() {
+  const auto is_wanted = [&] { return std::ranges::any_of(instruments_, &instrument::wants_modules); };
+  const bool was_wanted = is_wanted();
+  show_modules(was_wanted);
+  if (is_wanted() && !was_wanted) show_modules(true);  // another thread has just started one
 }
 
 void subscription::show_modules(bool shown) {
@@ -106,14 +137,23 @@ std::optional<std::string> subscription::take_fatal_error() {
 }
 
 void subscription::suspend() {
-  if (subscribed()) cupti().unsubscribe(handle_.exchange(nullptr));
+  if (CUpti_SubscriberHandle handle = handle_.exchange(nullptr)) {
+    for (CUpti_CallbackId id = 1; id < most_calls; ++id) {
+      if (calls_[id] != call::other) cupti().enable_callback(0, handle, CUPTI_CB_DOMAIN_DRIVER_API, id);
+    }
+    let_launches_end();
+    cupti().unsubscribe(handle);
+  }
   captures_ = 0;
+  gate_.reset();
 }
 
 void subscription::end() {
   suspend();
   const sync::guard lock(contexts_mutex_);
   contexts_.clear();
+  const bool was_seen = caller.round == round_++;
+  others_at_end_ = threads_seen_.exchange(0) - (was_seen ? 1 : 0);
   ++contexts_version_;
 }
 
@@ -149,18 +189,20 @@ void subscription::on_call(CUpti_CallbackId id, const CUpti_CallbackData& data) 
   const bool hooked = (kind == call::kernel || kind == call::graph) && hooks_.has_hooks();
   static_assert(static_cast<int>(call::graph) == static_cast<int>(format::operation::graph));
   if (kind > call::graph) [[unlikely]]
-    return on_other_call(kind, data);
+    return on_other_call(id, data);
   caller_state& state = caller;
   if (data.callbackSite == CUPTI_API_ENTER) {
     if (hooked) [[unlikely]]
       hooks_.enter(describe_launch(id, data));
     // First, because CUPTI cannot place the samples of a module that it saw loaded while sampling was off.
-    if (samples_.is_wanted()) [[unlikely]]
-      samples_.before_launch(data.context, capturing());
+    bool is_any_wanted = false;
+    for (instrument* each : instruments_) {
+      if (each->is_wanted()) [[unlikely]]
+        is_any_wanted = true, each->before_work(data.context, capturing());
+    }
     const record::u32 name = kind == call::kernel ? record::name_of_kernel(data.symbolName) : 0;
-    if (name > newest_kernel_.load(std::memory_order_relaxed) || (kind == call::kernel && probes_.is_wanted()))
-        [[unlikely]] {
-      wake_probes(describe_launch(id, data), data.symbolName, name);
+    if (name > newest_kernel_.load(std::memory_order_relaxed) || (kind == call::kernel && is_any_wanted)) [[unlikely]] {
+      before_kernel(describe_launch(id, data), data.symbolName, name);
     }
     state.made_graph_node = false;
     if (data.context != state.context || state.contexts_version != contexts_version_.load(std::memory_order_relaxed))
@@ -171,18 +213,27 @@ void subscription::on_call(CUpti_CallbackId id, const CUpti_CallbackData& data) 
     state.launching = true;
     state.launched_from = record::record_launch(static_cast<format::operation>(kind), data.correlationId, name,
                                                 key_of_stream(id, data, kind == call::graph));
+    if (state.ticket != 0) [[unlikely]]
+      gate_.leave(state.ticket);  // the end of its last launch was not shown
+    state.ticket = gate_.enter();
+    const bool may_wait = kind == call::copy || state.shows_module;
+    state.waiting_since = may_wait && record::wants_operators() ? record::now_ns() : 0;
     return;
   }
+  gate_.leave(std::exchange(state.ticket, 0));
   const CUresult result = *static_cast<const CUresult*>(data.functionReturnValue);
   const bool succeeded = result == CUDA_SUCCESS;
   state.launching = false;
+  if (const record::u64 since = std::exchange(state.waiting_since, 0); since != 0 && !state.made_graph_node) {
+    if (const auto wait = kind == call::kernel ? driver_wait::of_first_launch() : waits_[id]) wait->end(since);
+  }
   if (!succeeded || state.made_graph_node) [[unlikely]] {
     if (!is_the_faulting_launch(result)) record::withdraw_launch(data.correlationId);
     if (int none = 0; succeeded) captures_.compare_exchange_strong(none, 1);  // it may have begun before we did
   }
   if (state.shows_module) [[unlikely]] {
     state.shows_module = false;
-    follow_sampler();
+    follow_instruments();
   }
   if (hooked) [[unlikely]]
     hooks_.exit(nullptr);
@@ -205,7 +256,14 @@ record::u32 subscription::key_of_stream(CUpti_CallbackId id, const CUpti_Callbac
   return key;
 }
 
-void subscription::on_other_call(call kind, const CUpti_CallbackData& data) {
+void subscription::on_other_call(CUpti_CallbackId id, const CUpti_CallbackData& data) {
+  const call kind = calls_[id];
+  if (const auto& wait = waits_[id]) {
+    const bool begins = data.callbackSite == CUPTI_API_ENTER;
+    const record::u64 since = std::exchange(caller.waiting_since, begins ? record::now_ns() : 0);
+    if (!begins && since != 0) wait->end(since);
+    return;
+  }
   if (data.callbackSite == CUPTI_API_ENTER) {
     if (kind == call::new_context) threads_.before_call();
     if (kind == call::update) on_update(data);
@@ -265,7 +323,7 @@ bool subscription::is_the_faulting_launch(CUresult result) {
 }
 
 // The driver loads a module within its first launch. That is too late to learn that it has probes.
-void subscription::wake_probes(const launch_metadata& launch, const char* symbol, record::u32 name) {
+void subscription::before_kernel(const launch_metadata& launch, const char* symbol, record::u32 name) {
   // NOLINTBEGIN(performance-no-int-to-ptr): they are handles
   auto* function = reinterpret_cast<CUfunction>(launch.function);
   auto* stream = reinterpret_cast<CUstream>(launch.stream);
@@ -275,7 +333,9 @@ void subscription::wake_probes(const launch_metadata& launch, const char* symbol
     notes_.functions.first_launch(function, name);
     show_modules(caller.shows_module = true);  // its own may have been loaded before we came
   }
-  if (probes_.is_wanted()) probes_.before_launch(function, symbol, stream);
+  for (instrument* each : instruments_) {
+    if (each->is_wanted()) each->before_kernel(function, symbol, stream);
+  }
 }
 
 void subscription::remember(const CUpti_CallbackData& data) {
@@ -287,6 +347,7 @@ void subscription::remember(const CUpti_CallbackData& data) {
   const sync::guard lock(contexts_mutex_);
   caller.context = context;
   caller.contexts_version = contexts_version_;
+  if (std::exchange(caller.round, round_) != round_) ++threads_seen_;
   if (context == nullptr || std::count(contexts_.begin(), contexts_.end(), context) > 0) return;
   contexts_.push_back(context);
   on_new_context_();
@@ -294,24 +355,18 @@ void subscription::remember(const CUpti_CallbackData& data) {
 
 void subscription::on_module(CUpti_CallbackId id, const CUpti_ModuleResourceData& module) {
   if (id == CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING) {
-    samples_.cubins().module_unloading(module.moduleId);
-    return probes_.module_unloading();
-  }
-  if (module.pCubin == nullptr) return;
-  const std::string_view cubin(module.pCubin, module.cubinSize);
-  if (id == CUPTI_CBID_RESOURCE_MODULE_LOADED) probes_.module_loaded(cubin);
-  notes_.launchers.examine(module.moduleId, cubin);
-  try {
-    if (samples_.is_wanted()) samples_.cubins().keep(module.moduleId, cubin);
-  } catch (const unavailable&) {
-    return;  // the first launch says why there is no sampling
+    for (instrument* each : instruments_) each->module_unloading(module.moduleId);
+  } else if (module.pCubin != nullptr) {
+    const std::string_view cubin(module.pCubin, module.cubinSize);
+    for (instrument* each : instruments_)
+      each->module_seen(module.moduleId, cubin, id == CUPTI_CBID_RESOURCE_MODULE_LOADED);
+    notes_.launchers.examine(module.moduleId, cubin);
   }
 }
 
 void subscription::on_resource(CUpti_CallbackId id, const CUpti_ResourceData& data) {
   if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) {
-    probes_.context_ending(data.context);
-    samples_.settle(true, data.context);
+    for (instrument* each : instruments_) each->context_ending(data.context);
     const sync::guard lock(contexts_mutex_);
     std::erase(contexts_, data.context);
     ++contexts_version_;

@@ -6,33 +6,35 @@
 
 #include "cuda/bystanders.hpp"
 #include "cuda/callback_notes.hpp"
-#include "cuda/prober.hpp"
-#include "cuda/sampler.hpp"
+#include "cuda/driver_waits.hpp"
+#include "cuda/instrument.hpp"
+#include "cuda/launch_gate.hpp"
 #include "hooks/dispatcher.hpp"
 #include "sync/mutex.hpp"
 
 namespace kernlight::cuda {
 
-// CUPTI's callbacks, which run on the program's threads. They record launches, show them to hooks, and follow contexts
-// and graphs.
+// CUPTI's callbacks, which run on the program's threads. They record launches and waits, show them to hooks, and follow
+// contexts and graphs.
 //
 // Only the driver's API is watched: the runtime's calls go through it, and so do Triton's.
 class subscription {
  public:
   subscription(record::recorder& recorder, callback_notes& notes, bystanders& threads, hooks::dispatcher& launch_hooks,
-               prober& probes, sampler& samples, std::function<void()> on_new_context)
+               std::vector<instrument*> instruments, std::function<void()> on_new_context)
       : recorder_(recorder),
         notes_(notes),
         threads_(threads),
         hooks_(launch_hooks),
-        probes_(probes),
-        samples_(samples),
+        instruments_(std::move(instruments)),
         on_new_context_(std::move(on_new_context)) {}
 
   // Throws `unavailable`.
   void begin();
-  // While PCs are sampled, each launch shows its module. That finds those that were loaded earlier.
-  void follow_sampler();
+  // If an instrument wants it, each launch shows its module. That finds those that were loaded earlier.
+  void follow_instruments();
+  // The calls that only wait are watched while an open session wants them.
+  void follow_waits();
   // Unsubscribes. `end` also forgets the contexts.
   void suspend();
   void end();
@@ -47,6 +49,8 @@ class subscription {
   std::vector<CUcontext> contexts();
   // While a stream is being captured, waiting for the GPU would invalidate the capture.
   [[nodiscard]] bool capturing() const { return captures_ > 0; }
+  [[nodiscard]] const std::vector<instrument*>& instruments() const { return instruments_; }
+  [[nodiscard]] auto hold_launches() { return gate_.close(); }
 
  private:
   enum class call : std::uint8_t {
@@ -59,6 +63,7 @@ class subscription {
     update,
     new_context,
     new_green_context,
+    wait,
     other
   };
   static constexpr std::size_t most_calls = 2048;  // about twice what CUDA 13 has
@@ -66,14 +71,14 @@ class subscription {
   static call classify(std::string_view name);
   static void dispatch(void* self, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) noexcept;
   void on_call(CUpti_CallbackId id, const CUpti_CallbackData& data);
-  void on_other_call(call kind, const CUpti_CallbackData& data);
+  void on_other_call(CUpti_CallbackId id, const CUpti_CallbackData& data);
   void on_update(const CUpti_CallbackData& data);
   void on_graph(CUpti_CallbackId id, const CUpti_GraphData& graph);
   record::u32 key_of_stream(CUpti_CallbackId id, const CUpti_CallbackData& data, bool of_graph);
   void show_modules(bool shown);
   void on_resource(CUpti_CallbackId id, const CUpti_ResourceData& data);
   void on_module(CUpti_CallbackId id, const CUpti_ModuleResourceData& module);
-  void wake_probes(const launch_metadata& launch, const char* symbol, record::u32 name);
+  void before_kernel(const launch_metadata& launch, const char* symbol, record::u32 name);
   bool is_the_faulting_launch(CUresult result);
   void remember(const CUpti_CallbackData& data);
 
@@ -81,18 +86,23 @@ class subscription {
   callback_notes& notes_;
   bystanders& threads_;
   hooks::dispatcher& hooks_;
-  prober& probes_;
-  sampler& samples_;
+  const std::vector<instrument*> instruments_;
   std::function<void()> on_new_context_;
   std::atomic<CUpti_SubscriberHandle> handle_ = nullptr;
   std::array<call, most_calls> calls_{};
+  std::array<std::optional<driver_wait>, most_calls> waits_{};
+  bool watches_waits_ = false;
+  launch_gate gate_;
   std::atomic<int> captures_ = 0;
   std::atomic<bool> has_faulted_ = false;
   std::atomic<record::u32> newest_kernel_ = 0;  // ids of names count up, so a larger one is a first launch
   sync::mutex contexts_mutex_;
   std::vector<CUcontext> contexts_ GUARDED_BY(contexts_mutex_);
   std::optional<std::string> fatal_error_ GUARDED_BY(contexts_mutex_);
-  std::atomic<unsigned> contexts_version_ = 1;  // changes when one is forgotten
+  unsigned round_ GUARDED_BY(contexts_mutex_) = 1;  // counts the calls of `end`
+  std::atomic<unsigned> threads_seen_ = 0;          // that have launched in this round
+  unsigned others_at_end_ = 0;                      // in the round before, but for the one that ended it
+  std::atomic<unsigned> contexts_version_ = 1;      // changes when one is forgotten
 };
 
 }  // namespace kernlight::cuda

@@ -37,7 +37,7 @@ void declare_buffers_zeroed(bool zeroed) {
   cupti().set_attribute(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER, &size, &value);
 }
 
-std::string host_only(std::string_view cause) { return fmt::format("{} Only host scopes are recorded.", cause); }
+std::string host_only(std::string_view cause) { return fmt::format("{} {}", cause, format::note::host_only); }
 
 std::string still_busy(std::chrono::milliseconds patience) {
   return fmt::format("the GPU was still busy after {} s, so its last work has no times. Synchronize before stopping.",
@@ -52,7 +52,7 @@ tracer::tracer(record::recorder& recorder, hooks::dispatcher& launch_hooks, void
       probes_(recorder, own_streams_),
       samples_(recorder, [this] { after_refusal(); }),
       timer_("kernlight-cupti", flush_interval, [this] { tick(); }),
-      subscription_(recorder, notes_, bystanders_, launch_hooks, probes_, samples_, [this] { timer_.wake(); }) {
+      subscription_(recorder, notes_, bystanders_, launch_hooks, {&probes_, &samples_}, [this] { timer_.wake(); }) {
   the_tracer = this;
 }
 
@@ -100,10 +100,10 @@ void tracer::attach(const record::session_plan& plan) {
 void tracer::follow(const modes::selection& open) {
   if (cupti_user != 0 && cupti_user != getpid()) return;
   const sync::guard lock(mutex_);
-  probes_.follow(open.probes, gpu_is_quiet_);
-  if (!samples_.is_wanted()) samples_.set_comes_late(was_paused_ || state_ == state::tracing);
-  samples_.follow(open.samples);
-  subscription_.follow_sampler();
+  for (instrument* each : subscription_.instruments())
+    each->follow(open, {gpu_is_quiet_, was_paused_ || state_ == state::tracing});
+  subscription_.follow_instruments();
+  subscription_.follow_waits();
 }
 
 void tracer::on_cuda_starting() {
@@ -143,6 +143,7 @@ void tracer::begin() {
 
 void tracer::begin_activity() {
   const cupti_api& api = cupti();
+  const auto held = subscription_.hold_launches();
   api.check(api.register_clock(read_clock), "cuptiActivityRegisterTimestampCallback");
   api.check(api.register_buffers(on_buffer_needed, on_buffer_filled), "cuptiActivityRegisterCallbacks");
   declare_buffers_zeroed(true);
@@ -154,6 +155,7 @@ void tracer::begin_activity() {
 
 void tracer::end_activity() {
   may_peek_ = false;
+  const auto held = subscription_.hold_launches();
   for (const auto kind : traced_kinds) cupti().disable(kind);
   flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
   declare_buffers_zeroed(false);
@@ -173,15 +175,16 @@ void tracer::settle_locked(std::chrono::milliseconds patience) {
   const bool has_cupti = state_ != state::idle && state_ != state::waiting;
   if (has_cupti) describe_new_devices();
   const bool is_traced = has_cupti && still_ours();
-  if (!is_traced && probes_.contexts().empty()) return;
+  const bool knows_contexts = !contexts_of_instruments().empty();
+  if (!is_traced && !knows_contexts) return;
   // Without callbacks, neither the contexts nor a capture is known.
-  const bool is_blind = is_traced && !subscription_.subscribed() && probes_.contexts().empty();
+  const bool is_blind = is_traced && !subscription_.subscribed() && !knows_contexts;
   gpu_is_quiet_ = is_blind ? wait_for_records(patience) : wait_for_gpu(patience);
-  probes_.settle(gpu_is_quiet_);
-  samples_.settle(gpu_is_quiet_);
+  for (instrument* each : subscription_.instruments()) each->settle(gpu_is_quiet_);
   if (!is_traced) return;
   // Forced, because one launch of another thread would hold back a whole buffer. A record that comes out unfinished
   // is counted as a loss in the sessions that it belongs to.
+  const auto held = subscription_.hold_launches();
   flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
   has_settled_ = true;
 }
@@ -200,15 +203,22 @@ bool tracer::wait_for_records(std::chrono::milliseconds patience) {
   return true;
 }
 
+std::vector<CUcontext> tracer::contexts_of_instruments() {
+  std::vector<CUcontext> all;
+  for (instrument* each : subscription_.instruments()) std::ranges::copy(each->contexts(), std::back_inserter(all));
+  return all;
+}
+
 bool tracer::wait_for_gpu(std::chrono::milliseconds patience) {
   std::vector<CUcontext> contexts = subscription_.contexts();
-  for (CUcontext each : probes_.contexts()) {
+  for (CUcontext each : contexts_of_instruments()) {
     if (std::count(contexts.begin(), contexts.end(), each) == 0) contexts.push_back(each);
   }
   if (subscription_.capturing()) return false;
   if (contexts.empty()) return true;
   // On a thread of its own, which can be left behind if the GPU never finishes.
   std::packaged_task<void()> synchronize([contexts] {
+    own_calls::own_this_thread();
     for (CUcontext context : contexts) {
       if (driver().set_context(context) == CUDA_SUCCESS) driver().synchronize();
     }
@@ -316,8 +326,7 @@ void tracer::tick(std::chrono::milliseconds patience) noexcept try {
 void tracer::detach(bool process_ends) {
   const sync::guard lock(mutex_);
   timer_.stop();
-  probes_.stop(gpu_is_quiet_ && !process_ends);
-  samples_.follow(std::nullopt);
+  for (instrument* each : subscription_.instruments()) each->close(gpu_is_quiet_ && !process_ends);
   if (state_ == state::waiting) state_ = state::idle;
   if (state_ == state::idle) return;
   buffers_.close();
@@ -356,7 +365,7 @@ void tracer::yield_to(std::string_view profiler) {
   const sync::guard lock(mutex_);
   settle_locked(10s);
   if (state_ != state::tracing) return;
-  samples_.stop();
+  for (instrument* each : subscription_.instruments()) each->yield();
   end_activity();
   subscription_.suspend();  // or PyTorch would give up on the GPU for the rest of the process
   recorder_.collect();
@@ -389,8 +398,10 @@ std::function<void(record::collector&)> tracer::take_records() {
   // While another profiler has CUPTI, the names in a buffer that it kept may be gone.
   auto held = may_peek_ ? buffers_.copy_held_back() : std::vector<activity_buffers::copy>();
   const bool all_have_come = has_settled_.exchange(false);
+  std::vector<std::function<void(record::collector&)>> more;
+  for (instrument* each : subscription_.instruments()) more.push_back(each->take_records());
   return [this, all_have_come, held = std::move(held), filled = buffers_.take_filled(),
-          add_samples = samples_.take_records()](record::collector& to) mutable {
+          more = std::move(more)](record::collector& to) mutable {
     const decoding with{notes_, own_streams_, probes_.is_wanted(), to};
     for (auto& [original, content] : held) decode_activity(content, with, added_early_[original], true);
     for (const auto buffer : filled) {
@@ -399,7 +410,7 @@ std::function<void(record::collector&)> tracer::take_records() {
       buffers_.recycle(buffer);
     }
     notes_.loops.judge(notes_.streams, all_have_come, to);
-    add_samples(to);
+    for (const auto& add : more) add(to);
   };
 }
 

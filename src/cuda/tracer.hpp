@@ -4,6 +4,8 @@
 
 #include "cuda/buffers.hpp"
 #include "cuda/devices.hpp"
+#include "cuda/prober.hpp"
+#include "cuda/sampler.hpp"
 #include "cuda/subscription.hpp"
 #include "record/recorder.hpp"
 #include "sync/mutex.hpp"
@@ -51,6 +53,7 @@ class tracer final : public record::gpu_source {
   void settle_locked(std::chrono::milliseconds patience) REQUIRES(mutex_);
   bool wait_for_gpu(std::chrono::milliseconds patience) REQUIRES(mutex_);
   bool wait_for_records(std::chrono::milliseconds patience) REQUIRES(mutex_);
+  std::vector<CUcontext> contexts_of_instruments();
   void let_go(bool is_ours) REQUIRES(mutex_);
   bool has_lost_subscription() REQUIRES(mutex_);
   void flush(std::uint32_t flags);

@@ -72,6 +72,7 @@ class reader {
   struct position {
     u64 offset = 0, sequence = 0;
     bool operator==(const position&) const = default;
+    void fields(auto& visit) { visit(offset, sequence); }
   };
   [[nodiscard]] position last_chunk() const { return last_chunk_; }
   void go_to(position chunk) {

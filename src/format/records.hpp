@@ -1,25 +1,17 @@
 // The records of a recording, as docs/format.md describes them.
 //
-// A record lists its columns once, in file order, in `columns`. Released files stay readable as long
-// as kinds and columns are only ever appended and zero means "unknown" in every new column.
+// A record lists its columns once, in file order, each with its name and type. It is a table if it is
+// `exported_as` one, and one that `is_lasting` outlives a size cap. Released files stay readable as long as kinds and
+// columns are only ever appended and zero means "unknown" in every new column.
 #pragma once
 
-#include <cstdint>
 #include <optional>
 #include <string_view>
 #include <tuple>
 
+#include "format/columns.hpp"
+
 namespace kernlight::format {
-
-using u64 = std::uint64_t;
-
-// Marks a column that is stored as differences from the row before.
-template <class T>
-struct delta {
-  T& value;
-};
-template <class T>
-delta(T&) -> delta<T>;
 
 enum class context : std::uint8_t { shadow = 0, python = 1 };
 
@@ -40,12 +32,15 @@ constexpr std::string_view name_of(role which) {
 
 struct process {
   static constexpr u64 kind = 1;
+  static constexpr std::string_view exported_as = "processes";
+  static constexpr bool is_lasting = true;
   static constexpr u64 untimed = 1;            // flag: it was read from a log that has no GPU times
   static constexpr u64 without_arguments = 2;  // flag: the user left them out
   static constexpr u64 without_source = 4;     // flag: the same
   static constexpr u64 knows_triton = 8;       // flag: its writer describes Triton's launches
   static constexpr u64 shares_cap = 16;  // flag: once it has ended, its file may be deleted for those of later workers
   static constexpr u64 follows_failure = 32;  // flag: the recording that it replaced had failed
+  static constexpr u64 with_operators = 64;   // flag: operators and waits were asked for
   u64 pid = 0, parent_pid = 0;
   u64 rank_plus_one = 0;
   format::context context = context::shadow;
@@ -65,12 +60,28 @@ struct process {
     return rank_plus_one == 0 ? std::nullopt : std::optional(rank_plus_one - 1);
   }
   static void columns(auto& r, auto&& f) {
-    f(r.pid, r.parent_pid, r.rank_plus_one, r.context, r.start, r.unix_start, r.host, r.command, r.writer, r.flags,
-      r.modes, r.ranks, r.run, r.launch, r.name, r.role, r.launcher_pid, r.previous_end);
+    f(as::number("pid", r.pid), as::number("parent_pid", r.parent_pid), as::number("rank_plus_one", r.rank_plus_one),
+      as::number("context", r.context), as::time("start_ns", r.start), as::number("start_unix_ns", r.unix_start),
+      as::text("host", r.host), as::text("command", r.command), as::text("writer", r.writer),
+      as::number("flags", r.flags), as::text("modes", r.modes), as::number("ranks", r.ranks), as::number("run", r.run),
+      as::number("launch", r.launch), as::number("name", r.name), as::number("role", r.role),
+      as::number("launcher_pid", r.launcher_pid), as::number("previous_end", r.previous_end));
   }
 };
 
-enum class name_role : std::uint8_t { text = 0, scope = 1, state = 2, python = 3, operation = 4 };
+// The last five are the steps of a site, which is a path apart from scopes. See `operator_call`.
+enum class name_role : std::uint8_t {
+  text = 0,
+  scope = 1,
+  state = 2,
+  python = 3,
+  operation = 4,
+  module = 5,   // "CLASS PATH", such as "MLP layers.3.mlp", or the class alone for a module within no other
+  line = 6,     // "FILE:LINE": where the user's code called the next step
+  range = 7,    // of `record_function`
+  op = 8,       // such as "aten::mm"
+  backward = 9  // a node of autograd. Its parent is the site of its forward operator, where that is known
+};
 
 // A string, or the last step of a path. Id 0 is the empty string and the root of all paths.
 struct name {
@@ -78,18 +89,25 @@ struct name {
   u64 id = 0, parent = 0;
   name_role role = name_role::text;
   std::string_view text;
-  static void columns(auto& r, auto&& f) { f(delta{r.id}, r.parent, r.role, r.text); }
+  static void columns(auto& r, auto&& f) {
+    f(as::number("id", delta{r.id}), as::number("parent", r.parent), as::number("role", r.role),
+      as::text("text", r.text));
+  }
 };
 
 struct thread {
   static constexpr u64 kind = 3;
+  static constexpr std::string_view exported_as = "threads";
+  static constexpr bool is_lasting = true;
   u64 id = 0;
   std::string_view name;
-  static void columns(auto& r, auto&& f) { f(r.id, r.name); }
+  static void columns(auto& r, auto&& f) { f(as::number("thread", r.id), as::text("name", r.name)); }
 };
 
 struct device {
   static constexpr u64 kind = 4;
+  static constexpr std::string_view exported_as = "devices";
+  static constexpr bool is_lasting = true;
   u64 id = 0;
   std::string_view name;
   u64 major = 0, minor = 0, multiprocessors = 0, memory_bytes = 0;
@@ -97,9 +115,13 @@ struct device {
   u64 threads_per_sm = 0, blocks_per_sm = 0, registers_per_sm = 0, shared_bytes_per_sm = 0;
   u64 driver_version = 0, cupti_version = 0;
   static void columns(auto& r, auto&& f) {
-    f(r.id, r.name, r.major, r.minor, r.multiprocessors, r.memory_bytes, r.clock_khz, r.memory_clock_khz,
-      r.memory_bus_bits, r.l2_bytes, r.threads_per_sm, r.blocks_per_sm, r.registers_per_sm, r.shared_bytes_per_sm,
-      r.driver_version, r.cupti_version);
+    f(as::number("device", r.id), as::text("name", r.name), as::number("major", r.major), as::number("minor", r.minor),
+      as::number("multiprocessors", r.multiprocessors), as::number("memory_bytes", r.memory_bytes),
+      as::number("clock_khz", r.clock_khz), as::number("memory_clock_khz", r.memory_clock_khz),
+      as::number("memory_bus_bits", r.memory_bus_bits), as::number("l2_bytes", r.l2_bytes),
+      as::number("threads_per_sm", r.threads_per_sm), as::number("blocks_per_sm", r.blocks_per_sm),
+      as::number("registers_per_sm", r.registers_per_sm), as::number("shared_bytes_per_sm", r.shared_bytes_per_sm),
+      as::number("driver_version", r.driver_version), as::number("cupti_version", r.cupti_version));
   }
 };
 
@@ -114,29 +136,39 @@ inline constexpr std::string_view launch_metadata_state = "__proton_launch_metad
 // Belongs to the occurrence of scope `path` that began at `scope_start`.
 struct metric {
   static constexpr u64 kind = 5;
+  static constexpr std::string_view exported_as = "metrics";
   u64 path = 0, scope_start = 0, name = 0;
   value_type type = value_type::integer;
   u64 value = 0;          // an int64's or a double's bits, or a name id
   std::string_view text;  // in place of a name, where the id is 0
-  static void columns(auto& r, auto&& f) { f(r.path, delta{r.scope_start}, r.name, r.type, r.value, r.text); }
+  static void columns(auto& r, auto&& f) {
+    f(as::path("scope", r.path), as::time("scope_start_ns", delta{r.scope_start}), as::name("name", r.name),
+      as::number("type", r.type), as::number("value", r.value), as::text("text", r.text));
+  }
 };
 
 // A scope that was still open when a chunk was written, so that a killed process still shows it.
 struct open_scope {
   static constexpr u64 kind = 6;
   u64 thread = 0, path = 0, start = 0;
-  static void columns(auto& r, auto&& f) { f(r.thread, r.path, delta{r.start}); }
+  static void columns(auto& r, auto&& f) {
+    f(as::number("thread", r.thread), as::path("path", r.path), as::time("start_ns", delta{r.start}));
+  }
 };
 
 struct scope {
   static constexpr u64 kind = 7;
+  static constexpr std::string_view exported_as = "scopes";
   static constexpr u64 announced = 1;   // flag: closes an `open_scope` with the same thread, path and start
   static constexpr u64 unfinished = 2;  // flag: the session ended first
   static constexpr u64 floating = 4;    // flag: need not nest with the other scopes of its thread
   static constexpr u64 may_leak = 8;    // flag: an NVTX range that the program need not have meant to leave open
   static constexpr u64 instant = 16;    // flag: an NVTX mark
   u64 thread = 0, path = 0, start = 0, duration = 0, flags = 0;
-  static void columns(auto& r, auto&& f) { f(r.thread, r.path, delta{r.start}, r.duration, r.flags); }
+  static void columns(auto& r, auto&& f) {
+    f(as::number("thread", r.thread), as::path("path", r.path), as::time("start_ns", delta{r.start}),
+      as::number("duration_ns", r.duration), as::number("flags", r.flags));
+  }
 };
 
 enum class operation : std::uint8_t { kernel = 0, copy = 1, memset = 2, graph = 3 };
@@ -144,15 +176,21 @@ enum class operation : std::uint8_t { kernel = 0, copy = 1, memset = 2, graph = 
 // The host's request for GPU work. It is written at once, without waiting for the GPU.
 struct launch {
   static constexpr u64 kind = 8;
+  static constexpr std::string_view exported_as = "launches";
   // Flag: takes back the thread's previous launch, which failed or was only captured into a graph.
   static constexpr u64 withdrawn = 1;
   u64 id = 0, thread = 0, path = 0, time = 0, name = 0;
   format::operation operation = operation::kernel;
   u64 flags = 0, call = 0;
   u64 stream = 0;  // of a kernel or graph: stands for the handle that it was given
+  u64 site = 0;
+  [[nodiscard]] std::int64_t change() const { return (flags & withdrawn) != 0 ? -1 : 1; }  // to a count of launches
   [[nodiscard]] bool is_in_default_stream() const { return stream == 1 || stream % 4 == 3; }
   static void columns(auto& r, auto&& f) {
-    f(delta{r.id}, r.thread, r.path, delta{r.time}, r.name, r.operation, r.flags, r.call, r.stream);
+    f(as::number("launch", delta{r.id}), as::number("thread", r.thread), as::path("scope", r.path),
+      as::time("time_ns", delta{r.time}), as::symbol("name", r.name), as::number("operation", r.operation),
+      as::number("flags", r.flags), as::number("call", r.call), as::number("stream", r.stream),
+      as::path("site", r.site));
   }
 };
 
@@ -160,7 +198,8 @@ struct launch {
 struct gpu_work {
   u64 launch = 0;  // 0: no launch was recorded for it
   u64 path = 0, start = 0, duration = 0, device = 0, stream = 0;
-  u64 graph = 0;  // 0: not part of a graph replay
+  u64 graph = 0;             // 0: not part of a graph replay
+  u64 site = 0, inputs = 0;  // of the innermost `operator_call` at its launch, or at its capture into a graph
 };
 
 struct kernel : gpu_work {
@@ -175,9 +214,16 @@ struct kernel : gpu_work {
   u64 grid_id = 0;          // only while probes are awake
   u64 multiprocessors = 0;  // of its context, if that has only a part of the device's
   static void columns(auto& r, auto&& f) {
-    f(delta{r.launch}, r.path, delta{r.start}, r.duration, r.device, r.stream, r.graph, r.name, r.launch_name, r.grid_x,
-      r.grid_y, r.grid_z, r.block_x, r.block_y, r.block_z, r.registers, r.static_shared_bytes, r.dynamic_shared_bytes,
-      r.local_bytes, r.replayed_at, r.captured_at, r.call, delta{r.grid_id}, r.multiprocessors);
+    f(as::maybe("launch", delta{r.launch}), as::path("scope", r.path), as::time("start_ns", delta{r.start}),
+      as::number("duration_ns", r.duration), as::number("device", r.device), as::number("stream", r.stream),
+      as::maybe("graph", r.graph), as::symbol("name", r.name), as::symbol("launch_name", r.launch_name),
+      as::number("grid_x", r.grid_x), as::number("grid_y", r.grid_y), as::number("grid_z", r.grid_z),
+      as::number("block_x", r.block_x), as::number("block_y", r.block_y), as::number("block_z", r.block_z),
+      as::number("registers", r.registers), as::number("static_shared_bytes", r.static_shared_bytes),
+      as::number("dynamic_shared_bytes", r.dynamic_shared_bytes), as::number("local_bytes", r.local_bytes),
+      as::path("replayed_at", r.replayed_at), as::number("captured_at", r.captured_at), as::number("call", r.call),
+      as::number("grid_id", delta{r.grid_id}), as::number("multiprocessors", r.multiprocessors),
+      as::path("site", r.site), as::name("inputs", r.inputs));
   }
 };
 
@@ -193,36 +239,47 @@ enum class memory : std::uint8_t {
 
 struct transfer : gpu_work {
   static constexpr u64 kind = 10;
+  static constexpr std::string_view exported_as = "transfers";
   static constexpr u64 blocking = 1;  // flag: it was not asked for with an asynchronous call
   format::operation operation = operation::copy;
   memory source = memory::unknown, destination = memory::unknown;
   u64 bytes = 0, flags = 0;
   static void columns(auto& r, auto&& f) {
-    f(delta{r.launch}, r.path, delta{r.start}, r.duration, r.device, r.stream, r.graph, r.operation, r.source,
-      r.destination, r.bytes, r.flags);
+    f(as::number("launch", delta{r.launch}), as::path("scope", r.path), as::time("start_ns", delta{r.start}),
+      as::number("duration_ns", r.duration), as::number("device", r.device), as::number("stream", r.stream),
+      as::number("graph", r.graph), as::number("operation", r.operation), as::number("source", r.source),
+      as::number("destination", r.destination), as::number("bytes", r.bytes), as::number("flags", r.flags),
+      as::path("site", r.site), as::name("inputs", r.inputs));
   }
 };
 
 // A stretch for which the session was deactivated.
 struct pause {
   static constexpr u64 kind = 11;
+  static constexpr std::string_view exported_as = "pauses";
   u64 start = 0, duration = 0;
-  static void columns(auto& r, auto&& f) { f(delta{r.start}, r.duration); }
+  static void columns(auto& r, auto&& f) {
+    f(as::time("start_ns", delta{r.start}), as::number("duration_ns", r.duration));
+  }
 };
 
 struct loss {
   static constexpr u64 kind = 12;
+  static constexpr std::string_view exported_as = "losses";
   std::string_view what;
   u64 count = 0;
-  static void columns(auto& r, auto&& f) { f(r.what, r.count); }
+  static void columns(auto& r, auto&& f) { f(as::text("what", r.what), as::number("count", r.count)); }
 };
 
 struct note {
   static constexpr u64 kind = 13;
+  static constexpr std::string_view exported_as = "notes";
+  static constexpr bool is_lasting = true;
   static constexpr u64 gap = 1;  // flag: something happened that the recording does not hold
+  static constexpr std::string_view host_only = "Only host scopes are recorded.";  // ends one about having no GPU
   std::string_view text;
   u64 flags = 0;
-  static void columns(auto& r, auto&& f) { f(r.text, r.flags); }
+  static void columns(auto& r, auto&& f) { f(as::text("text", r.text), as::number("flags", r.flags)); }
 };
 
 // Every chunk closes with one: the recording covers the host up to `time`.
@@ -232,21 +289,27 @@ struct checkpoint {
   static constexpr u64 idle = 2;    // flag: nothing has been recorded so far
   static constexpr u64 failed = 4;  // flag: the program then ended with an error
   u64 time = 0, flags = 0;
-  static void columns(auto& r, auto&& f) { f(r.time, r.flags); }
+  static void columns(auto& r, auto&& f) { f(as::time("time_ns", r.time), as::number("flags", r.flags)); }
 };
 
 // One measurement of `kernlight.metrics` or of an integration.
-struct sample {
+struct measurement {
   static constexpr u64 kind = 15;
+  static constexpr std::string_view exported_as = "samples";
   u64 time = 0, source = 0, name = 0;
   u64 metadata = 0;       // a name whose text is a JSON object: what was known of the source at the time
   u64 value = 0;          // a double's bits
   std::string_view text;  // the metadata, where its id is 0
-  static void columns(auto& r, auto&& f) { f(delta{r.time}, r.source, r.name, r.metadata, r.value, r.text); }
+  static void columns(auto& r, auto&& f) {
+    f(as::time("time_ns", delta{r.time}), as::name("source", r.source), as::name("name", r.name),
+      as::name("metadata", r.metadata), as::real("value", r.value), as::text("text", r.text));
+  }
 };
 
 struct compilation {
   static constexpr u64 kind = 16;
+  static constexpr std::string_view exported_as = "compilations";
+  static constexpr bool is_lasting = true;
   static constexpr u64 cache_hit = 1;  // flag
   static constexpr u64 earlier = 2;  // flag: it was compiled before the session saw it, and `time` is its first launch
   static constexpr u64 by_worker = 4;  // flag: one of Inductor's worker processes compiled it
@@ -254,7 +317,10 @@ struct compilation {
   u64 thread = 0, duration = 0;  // it ended at `time`
   std::string_view facts;        // a value
   static void columns(auto& r, auto&& f) {
-    f(delta{r.time}, r.path, r.name, r.hash, r.language, r.backend, r.variant, r.flags, r.thread, r.duration, r.facts);
+    f(as::time("time_ns", delta{r.time}), as::path("scope", r.path), as::name("name", r.name), as::name("hash", r.hash),
+      as::name("language", r.language), as::name("backend", r.backend), as::name("variant", r.variant),
+      as::number("flags", r.flags), as::number("thread", r.thread), as::maybe("duration_ns", r.duration),
+      as::value("facts", r.facts));
   }
 };
 
@@ -269,32 +335,45 @@ struct call {
   std::string_view arguments, metrics;  // values
   std::string_view addresses;
   static void columns(auto& r, auto&& f) {
-    f(delta{r.id}, r.hash, r.flags, r.grid_x, r.grid_y, r.grid_z, r.stream, r.arguments, r.metrics, r.addresses);
+    f(as::number("id", delta{r.id}), as::name("hash", r.hash), as::number("flags", r.flags),
+      as::number("grid_x", r.grid_x), as::number("grid_y", r.grid_y), as::number("grid_z", r.grid_z),
+      as::number("stream", r.stream), as::value("arguments", r.arguments), as::value("metrics", r.metrics),
+      as::bytes("addresses", r.addresses));
   }
 };
 
 // A file that belongs to a compilation's hash, such as its PTX.
 struct artifact {
   static constexpr u64 kind = 18;
+  static constexpr std::string_view exported_as = "artifacts";
+  static constexpr bool is_lasting = true;
   u64 owner = 0;
   std::string_view role, path;
   u64 content = 0, bytes = 0;
   std::string_view missing;  // why it has no content
-  static void columns(auto& r, auto&& f) { f(r.owner, r.role, r.path, r.content, r.bytes, r.missing); }
+  static void columns(auto& r, auto&& f) {
+    f(as::name("owner", r.owner), as::text("role", r.role), as::text("path", r.path), as::number("content", r.content),
+      as::number("bytes", r.bytes), as::text("missing", r.missing));
+  }
 };
 
 // A piece of an artifact. Equal contents are written once.
 struct content {
   static constexpr u64 kind = 19;
+  static constexpr bool is_lasting = true;
   u64 id = 0;  // the hash of the whole
   u64 offset = 0;
   std::string_view bytes;
-  static void columns(auto& r, auto&& f) { f(r.id, r.offset, r.bytes); }
+  static void columns(auto& r, auto&& f) {
+    f(as::number("id", r.id), as::number("offset", r.offset), as::bytes("bytes", r.bytes));
+  }
 };
 
 // One configuration of an autotuning, with the time that the autotuner itself measured.
 struct trial {
   static constexpr u64 kind = 20;
+  static constexpr std::string_view exported_as = "trials";
+  static constexpr bool is_lasting = true;
   static constexpr u64 winner = 1;  // flag
   static constexpr u64 cached = 2;  // flag: the result was read from the autotuner's cache
   u64 tuning = 0, time = 0, name = 0, hash = 0;
@@ -302,7 +381,9 @@ struct trial {
   u64 flags = 0;
   std::string_view key, config;  // values
   static void columns(auto& r, auto&& f) {
-    f(r.tuning, delta{r.time}, r.name, r.hash, r.duration, r.flags, r.key, r.config);
+    f(as::number("tuning", r.tuning), as::time("time_ns", delta{r.time}), as::name("name", r.name),
+      as::name("hash", r.hash), as::maybe("duration_ns", r.duration), as::number("flags", r.flags),
+      as::value("key", r.key), as::value("config", r.config));
   }
 };
 
@@ -318,8 +399,12 @@ struct track_part {
   // Varints for each event: twice its site, plus 1 for an exit; and its cycle less the one before, or less `end_cycle`.
   std::string_view sites, cycles;
   static void columns(auto& r, auto&& f) {
-    f(r.table, r.device, delta{r.grid_id}, delta{r.cta}, r.warp, r.sm, r.flags, r.events_before, delta{r.end_ns},
-      delta{r.end_cycle}, r.track_cycles, r.track_ns, r.probe_cycles, r.sites, r.cycles);
+    f(as::number("table", r.table), as::number("device", r.device), as::number("grid_id", delta{r.grid_id}),
+      as::number("cta", delta{r.cta}), as::number("warp", r.warp), as::number("sm", r.sm), as::number("flags", r.flags),
+      as::number("events_before", r.events_before), as::number("end_ns", delta{r.end_ns}),
+      as::number("end_cycle", delta{r.end_cycle}), as::number("track_cycles", r.track_cycles),
+      as::number("track_ns", r.track_ns), as::number("probe_cycles", r.probe_cycles), as::bytes("sites", r.sites),
+      as::bytes("cycles", r.cycles));
   }
 };
 
@@ -327,39 +412,88 @@ struct track_part {
 struct gpu_clock {
   static constexpr u64 kind = 22;
   u64 device = 0, gpu_ns = 0, time = 0;
-  static void columns(auto& r, auto&& f) { f(r.device, delta{r.gpu_ns}, delta{r.time}); }
+  static void columns(auto& r, auto&& f) {
+    f(as::number("device", r.device), as::number("gpu_ns", delta{r.gpu_ns}), as::time("time_ns", delta{r.time}));
+  }
 };
 
 // How often a warp was found at one instruction, in one state, during a window of time.
 struct stall {
   static constexpr u64 kind = 23;
+  static constexpr std::string_view exported_as = "stalls";
   u64 start = 0, duration = 0, device = 0;
   u64 period = 0;  // cycles between two samples of an SM
   u64 cubin = 0, function = 0, offset = 0, reason = 0, count = 0;
   u64 launch = 0, path = 0;  // only if kernels were serialized
   static void columns(auto& r, auto&& f) {
-    f(delta{r.start}, r.duration, r.device, r.period, delta{r.cubin}, r.function, delta{r.offset}, r.reason, r.count,
-      r.launch, r.path);
+    f(as::time("start_ns", delta{r.start}), as::number("duration_ns", r.duration), as::number("device", r.device),
+      as::number("period", r.period), as::number("cubin", delta{r.cubin}), as::symbol("kernel", r.function),
+      as::number("offset", delta{r.offset}), as::name("reason", r.reason), as::number("samples", r.count),
+      as::maybe("launch", r.launch), as::path("scope", r.path));
   }
 };
 
 // Launches of which another tool kept only the sum.
 struct kernel_total {
   static constexpr u64 kind = 24;
+  static constexpr std::string_view exported_as = "totals";
   u64 path = 0, name = 0, device = 0, count = 0, duration = 0;
-  static void columns(auto& r, auto&& f) { f(r.path, r.name, r.device, r.count, r.duration); }
+  static void columns(auto& r, auto&& f) {
+    f(as::path("scope", r.path), as::symbol("name", r.name), as::number("device", r.device),
+      as::number("count", r.count), as::number("duration_ns", r.duration));
+  }
 };
 
 // The oldest data was discarded to keep the file under its cap, so some work lacks its launch.
 struct trim {
   static constexpr u64 kind = 25;
   u64 bytes = 0;
-  static void columns(auto& r, auto&& f) { f(r.bytes); }
+  static void columns(auto& r, auto&& f) { f(as::number("bytes", r.bytes)); }
+};
+
+// One call of a PyTorch operator, module, range or node of autograd: the last step of `site` says which. It is written
+// when it ends.
+struct operator_call {
+  static constexpr u64 kind = 26;
+  static constexpr std::string_view exported_as = "operators";
+  u64 thread = 0, site = 0, start = 0, duration = 0;
+  u64 inputs = 0;  // see format/inputs.hpp. 0: it has none, or they are not known
+  static void columns(auto& r, auto&& f) {
+    f(as::number("thread", r.thread), as::path("site", r.site), as::time("start_ns", delta{r.start}),
+      as::number("duration_ns", r.duration), as::name("inputs", r.inputs));
+  }
+};
+
+enum class wait_cause : std::uint8_t { synchronization = 0, garbage_collection = 1, compilation = 2, allocation = 3 };
+
+// A stretch in which a thread could launch nothing.
+struct host_wait {
+  static constexpr u64 kind = 27;
+  static constexpr std::string_view exported_as = "waits";
+  u64 thread = 0, site = 0, start = 0, duration = 0;
+  wait_cause cause = wait_cause::synchronization;
+  u64 name = 0;  // such as "cuStreamSynchronize" or "generation 2"
+  static void columns(auto& r, auto&& f) {
+    f(as::number("thread", r.thread), as::path("site", r.site), as::time("start_ns", delta{r.start}),
+      as::number("duration_ns", r.duration), as::number("cause", r.cause), as::name("name", r.name));
+  }
+};
+
+// The end of a step, as the user has marked it.
+struct step_mark {
+  static constexpr u64 kind = 28;
+  static constexpr std::string_view exported_as = "step_marks";
+  u64 time = 0;
+  u64 scope = 0, duration = 0;  // for `--step`: that name, and how long the scope was open. 0 for `kernlight.step()`
+  static void columns(auto& r, auto&& f) {
+    f(as::time("time_ns", delta{r.time}), as::name("scope", r.scope), as::maybe("duration_ns", r.duration));
+  }
 };
 
 // In the order of their tables within a chunk: what a record refers to comes before it.
-using all_records = std::tuple<process, trim, name, thread, device, compilation, artifact, content, trial, call, sample,
-                               metric, open_scope, scope, launch, kernel, kernel_total, transfer, gpu_clock, track_part,
-                               stall, pause, loss, note, checkpoint>;
+using all_records =
+    std::tuple<process, trim, name, thread, device, compilation, artifact, content, trial, call, measurement, metric,
+               open_scope, scope, step_mark, operator_call, host_wait, launch, kernel, kernel_total, transfer,
+               gpu_clock, track_part, stall, pause, loss, note, checkpoint>;
 
 }  // namespace kernlight::format

@@ -5,7 +5,8 @@
 #pragma once
 
 #include <array>
-#include <limits>
+#include <exception>
+#include <span>
 #include <type_traits>
 
 #include "format/bytes.hpp"
@@ -30,7 +31,7 @@ class table_encoder {
     std::size_t bytes = 0;
     Record::columns(record, [&](const auto&... fields) {
       column* next = columns_.data();
-      ((bytes += next++->put(fields)), ...);
+      ((bytes += next++->put(fields.field)), ...);
     });
     ++rows_;
     return bytes;
@@ -81,52 +82,53 @@ class table_encoder {
   u64 rows_ = 0;
 };
 
-class column_decoder {
+// Fills the same few records again and again, one column after another.
+class table_decoder {
  public:
-  column_decoder() = default;
-  explicit column_decoder(std::string_view bytes) : cursor_(bytes), present_(true) {}
+  table_decoder(std::string_view body, std::size_t columns, std::size_t record_bytes);
 
-  // A column that the file lacks leaves its field at zero.
-  template <class Field>
-  void read(Field&& field) {
-    if (present_) [[likely]]
-      get(std::forward<Field>(field));
+  // How many records the next batch fills, at most.
+  [[nodiscard]] std::size_t batch_size() const { return std::min<u64>(rows_left_, 64); }
+  // False after the last. Throws `malformed` once the rows before a fault have been given.
+  bool begin_batch();
+  // The next column, into that field of the batch's first record and of those that follow it in memory. A column that
+  // the file lacks leaves its field as it is.
+  void read(u64& first);
+  void read(delta<u64> first);
+  void read(std::string_view& first);
+  template <class Enum>
+    requires std::is_enum_v<Enum> && (sizeof(Enum) == 1)
+  void read(Enum& first) {
+    read_small(reinterpret_cast<unsigned char&>(first));
   }
+  [[nodiscard]] std::size_t rows_filled() const { return rows_filled_; }
 
  private:
-  void get(u64& value) { value = cursor_.varint(); }
-  void get(delta<u64> field) { field.value += unzigzag(cursor_.varint()); }
-  void get(std::string_view& text) {
-    text = cursor_.sized();
-    if (text.size() > max_text_bytes) throw malformed("a text is longer than the limit of 64 KiB");
-  }
-  template <class Enum>
-    requires std::is_enum_v<Enum>
-  void get(Enum& value) {
-    value = static_cast<Enum>(std::min<u64>(cursor_.varint(), std::numeric_limits<std::uint8_t>::max()));
-  }
+  struct column {
+    byte_cursor cursor;
+    u64 previous = 0;
+    bool is_settled = true;  // the batch has its values for good: it is absent, or all its rows are alike
+    bool is_constant = false, is_zeros = false;
+  };
 
-  byte_cursor cursor_;
-  bool present_ = false;
+  void read_small(unsigned char& first);
+  template <class Field>
+  void fill(Field& first, bool column::* rows_are_alike, const auto& next_value);
+
+  std::vector<column> columns_;
+  std::size_t record_bytes_, next_column_ = 0, rows_filled_ = 0;
+  u64 rows_left_ = 0;
+  std::exception_ptr fault_;
 };
 
 // Calls `visit` for each row. Columns that a later writer appended are passed over.
 template <class Record>
 [[gnu::noinline]] void decode_table(std::string_view body, auto& visit) {
-  byte_cursor cursor(body);
-  const u64 rows = cursor.varint();
-  if (rows > cursor.left()) throw malformed("a table has more rows than bytes");
-  std::vector<column_decoder> columns(column_count<Record>());
-  for (column_decoder& column : columns) {
-    if (cursor.left() > 0) column = column_decoder(cursor.sized());
-  }
-  Record record{};  // kept from row to row, so that delta columns accumulate in it
-  for (u64 row = 0; row < rows; ++row) {
-    Record::columns(record, [&](auto&&... fields) {
-      column_decoder* next = columns.data();
-      (next++->read(std::forward<decltype(fields)>(fields)), ...);
-    });
-    visit(static_cast<const Record&>(record));
+  table_decoder table(body, column_count<Record>(), sizeof(Record));
+  std::vector<Record> batch(table.batch_size());
+  while (table.begin_batch()) {
+    Record::columns(batch[0], [&](auto&&... fields) { (table.read(fields.field), ...); });
+    for (const Record& record : std::span(batch).first(table.rows_filled())) visit(record);
   }
 }
 

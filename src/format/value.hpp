@@ -24,6 +24,8 @@ class value {
   value(T held) : held_(std::move(held)) {}
   value(std::string_view text) : held_(std::string(text)) {}
   value(std::uint64_t number);
+  template <class T>
+  value(const std::optional<T>& maybe) : value(maybe ? value(*maybe) : value()) {}
 
   bool operator==(const value&) const = default;
   [[nodiscard]] const content& held() const { return held_; }
@@ -47,5 +49,7 @@ class value {
  private:
   content held_;
 };
+
+value list_of(const auto& items) { return value::list(std::begin(items), std::end(items)); }
 
 }  // namespace kernlight::format

@@ -3,7 +3,7 @@
 
 #include <cstring>
 
-#include "library/rendezvous.hpp"
+#include "library/runtime.hpp"
 #include "text/say.hpp"
 
 // The loader gives all copies the same object for a "unique" symbol, even under RTLD_LOCAL or another soname. It is

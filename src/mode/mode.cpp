@@ -206,19 +206,13 @@ std::vector<std::string> warnings_of(const mode& which) {
   return all;
 }
 
-selection selection::from(const std::vector<std::string>& texts) {
-  selection chosen;
-  for (const std::string& text : texts) {
-    const mode parsed = parse(text);
-    const auto* probes = std::get_if<probing>(&parsed);
-    if (probes != nullptr ? chosen.probes.has_value() : chosen.samples.has_value()) {
-      throw std::invalid_argument(
-          "there are two modes of one kind. Give at most one of default, mma and auto, and one pcsampling.");
-    }
-    if (probes != nullptr) chosen.probes = *probes;
-    if (probes == nullptr) chosen.samples = std::get<sampling>(parsed);
+void selection::add(const mode& another) {
+  const auto* for_probes = std::get_if<probing>(&another);
+  if (for_probes != nullptr ? probes.has_value() : samples.has_value()) {
+    throw std::invalid_argument(
+        "there are two modes of one kind. Give at most one of default, mma and auto, and one pcsampling.");
   }
-  return chosen;
+  for_probes != nullptr ? void(probes = *for_probes) : void(samples = std::get<sampling>(another));
 }
 
 std::vector<mode> selection::all() const {

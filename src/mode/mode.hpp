@@ -79,7 +79,7 @@ struct selection {
 
   bool operator==(const selection&) const = default;
   // Throws std::invalid_argument.
-  static selection from(const std::vector<std::string>& texts);
+  void add(const mode& another);
   [[nodiscard]] std::vector<mode> all() const;
 };
 

@@ -62,12 +62,12 @@ void end_operation() noexcept {
   if (thread_state* thread = current_thread) thread->operation_kernel = 0;
 }
 
-void add_sample(std::string_view source, std::string_view name, double value, std::string_view metadata) noexcept {
+void add_measurement(std::string_view source, std::string_view name, double value, std::string_view metadata) noexcept {
   if_recording([&](thread_state& thread, audience_id audience) {
     // Cut short, it would no longer be JSON.
     if (metadata.size() > format::max_text_bytes) metadata = R"json({"(omitted)": "more than 64 KiB"})json";
     const u64 text = push_text(thread, audience, metadata);
-    thread.queue.push(event_header{event::sample, 0, 0, audience}.pack(), now_ticks(),
+    thread.queue.push(event_header{event::measurement, 0, 0, audience}.pack(), now_ticks(),
                       both(names.intern(source), names.intern(name)), text, std::bit_cast<u64>(value));
   });
 }

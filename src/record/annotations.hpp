@@ -11,7 +11,7 @@ void begin_operation(std::string_view kernel, std::string_view name, metrics val
 void end_operation() noexcept;
 
 // `metadata` is a JSON object, or empty.
-void add_sample(std::string_view source, std::string_view name, double value, std::string_view metadata) noexcept;
+void add_measurement(std::string_view source, std::string_view name, double value, std::string_view metadata) noexcept;
 
 // Describes this thread's next launch of the kernel with that name.
 void expect_call(u32 kernel, const format::call& call) noexcept;

@@ -11,7 +11,7 @@ namespace {
 
 [[gnu::noinline]] void write_cpu_time(sink& file, u32 path, u64 start, u64 duration) {
   const u32 name = names.intern(format::cpu_time_metric);
-  file.add_at(start, format::metric{path, start, name, format::value_type::integer, duration}, path, name);
+  file.add_at(start, format::metric{path, start, name, format::value_type::integer, duration});
 }
 
 // Empty if it has a name, or if a piece was dropped.
@@ -157,11 +157,11 @@ void collector::drain_threads() {
         break;
       case event::launch:
         on_launch(thread, header, at + 1, nullptr);
-        at += 4;
+        at += 5;
         break;
       case event::described_launch:
-        on_launch(thread, header, at + 1, calls_.intern({reinterpret_cast<const char*>(at + 5), at[4]}));
-        at += 5 + words_for(at[4]);
+        on_launch(thread, header, at + 1, calls_.intern({reinterpret_cast<const char*>(at + 6), at[5]}));
+        at += 6 + words_for(at[5]);
         break;
       case event::withdraw:
         on_withdraw(thread, at[1], low(at[2]));
@@ -171,9 +171,25 @@ void collector::drain_threads() {
         on_operation(thread, header, at + 1);
         at += 3;
         break;
-      case event::sample:
-        on_sample(thread, header, at + 1);
+      case event::measurement:
+        on_measurement(thread, header, at + 1);
         at += 5;
+        break;
+      case event::call:
+        on_call(header, thread.id, at[1], at[1] + at[2] % (u64{1} << call_tick_bits), low(at[2] >> call_tick_bits));
+        at += 3;
+        break;
+      case event::long_call:
+        on_call(header, high(at[3]), at[1], at[2], low(at[3]));
+        at += 4;
+        break;
+      case event::wait:
+        on_wait(thread, header, at + 1);
+        at += 4;
+        break;
+      case event::step:
+        on_step(header, at[1]);
+        at += 2;
         break;
       case event::text:
         on_text(thread, header, {reinterpret_cast<const char*>(at + 2), at[1]});
@@ -235,9 +251,11 @@ void collector::write_scope(sink& file, const open_scope& scope, u64 end, u64 fl
     if ((scope.detail & instant) != 0) duration = 0;
   }
   if (scope.announced) flags |= format::scope::announced;
-  if (file.watches_scopes()) [[unlikely]]
+  if (file.watches_scopes()) [[unlikely]] {
     file.scope_ran(scope.path, scope.start, duration, true);
-  file.add_at(scope.start, format::scope{scope.thread, scope.path, scope.start, duration, flags}, scope.path);
+    if ((flags & format::scope::unfinished) == 0) file.mark_if_step(scope.path, scope.start, duration);
+  }
+  file.add_at(scope.start, format::scope{scope.thread, scope.path, scope.start, duration, flags});
 }
 
 [[gnu::noinline]] void collector::on_text(const thread_state& thread, event_header header, std::string_view piece) {
@@ -262,7 +280,7 @@ void collector::write_scope(sink& file, const open_scope& scope, u64 end, u64 fl
   format::metric metric{0, start, name, type, is_text ? low(value) : value, is_text ? text_of(thread, value) : ""};
   for (sink* file : sinks_of(header.audience)) {
     metric.path = file->path_of({header.path, high(name_and_path)});
-    file->add_at(start, metric, metric.path, name, is_text ? metric.value : 0);
+    file->add_at(start, metric, is_text ? metric.value : 0);
   }
 }
 
@@ -270,15 +288,34 @@ void collector::write_scope(sink& file, const open_scope& scope, u64 end, u64 fl
   const u64 time = clock_.to_ns(words[0]);
   for (sink* file : sinks_of(header.audience)) {
     const u32 path = file->path_of({header.path, low(words[1])});
-    file->add_at(time, format::scope{thread.id, path, time, 0, 0}, path);
+    file->add_at(time, format::scope{thread.id, path, time, 0, 0});
   }
 }
 
-[[gnu::noinline]] void collector::on_sample(const thread_state& thread, event_header header, const u64* words) {
-  const format::sample sample{clock_.to_ns(words[0]), low(words[1]), high(words[1]),
-                              low(words[2]),          words[3],      text_of(thread, words[2])};
+[[gnu::noinline]] void collector::on_measurement(const thread_state& thread, event_header header, const u64* words) {
+  const format::measurement sample{clock_.to_ns(words[0]), low(words[1]), high(words[1]),
+                                   low(words[2]),          words[3],      text_of(thread, words[2])};
+  for (sink* file : sinks_of(header.audience)) file->add_at(sample.time, sample);
+}
+
+void collector::on_call(event_header header, u64 thread, u64 start_ticks, u64 end_ticks, u32 inputs) {
+  const u64 start = clock_.to_ns(start_ticks), end = std::max(start, clock_.to_ns(end_ticks));
+  for (sink* file : sinks_of(header.audience)) {
+    if (file->watches_scopes() && names[header.path].role == name_role::range) [[unlikely]]
+      file->mark_if_step(header.path, start, end - start);
+    file->add_operator({thread, header.path, start, end - start, inputs});
+  }
+}
+
+[[gnu::noinline]] void collector::on_wait(const thread_state& thread, event_header header, const u64* words) {
+  const auto cause = static_cast<format::wait_cause>(header.detail);
   for (sink* file : sinks_of(header.audience))
-    file->add_at(sample.time, sample, sample.source, sample.name, sample.metadata);
+    file->add_wait({thread.id, header.path, words[0], words[1] - words[0], cause, words[2]});
+}
+
+[[gnu::noinline]] void collector::on_step(event_header header, u64 ticks) {
+  const u64 time = clock_.to_ns(ticks);
+  for (sink* file : sinks_of(header.audience)) file->add_at(time, format::step_mark{time});
 }
 
 void collector::on_launch(const thread_state& thread, event_header header, const u64* words, call_pointer call) {
@@ -288,7 +325,7 @@ void collector::on_launch(const thread_state& thread, event_header header, const
                                                 .name = high(words[1]),
                                                 .stream = high(words[2]),
                                                 .audience = header.audience,
-                                                .where = {header.path, low(words[2])},
+                                                .where = {header.path, low(words[2]), low(words[3]), high(words[3])},
                                                 .operation = static_cast<format::operation>(header.detail),
                                                 .call = std::move(call)});
   write_launch(thread, launch, launch.time, 0);
@@ -306,6 +343,7 @@ void collector::write_launch(const thread_state& thread, const indexed_launch& l
   for (sink* file : sinks_of(launch.audience)) {
     const u32 path = file->path_of(launch.where);
     format::launch record{launch.id, thread.id, path, time, launch.name, launch.operation, flags, 0, launch.stream};
+    if (file->keeps(options::operators)) record.site = launch.where.site;
     file->add_launch(launch.time, record, launch.call);
   }
 }
@@ -313,13 +351,10 @@ void collector::write_launch(const thread_state& thread, const indexed_launch& l
 template <class Work>
 void collector::add_work(Work& work, u32 correlation, const captured_at& node) {
   constexpr bool is_kernel = std::is_same_v<Work, format::kernel>;
-  u64 name = 0, launch_name = 0;
-  if constexpr (is_kernel) name = work.name;
-
   indexed_launch* launch = launches_.find(correlation);
   if (launch == nullptr) {
     for (const auto& [id, file] : sinks_) {
-      if (file->was_active_at(work.start)) file->add(work, name);
+      if (file->was_active_at(work.start)) file->add(work);
     }
     return;
   }
@@ -328,24 +363,26 @@ void collector::add_work(Work& work, u32 correlation, const captured_at& node) {
   if constexpr (is_kernel) {
     // Only the first kernel answers a launch: others under its id were started by the GPU or the driver.
     if (launch->operation == format::operation::kernel && !launch->answered) {
-      launch_name = launch->name;
+      work.launch_name = launch->name;
       own_call = std::move(launch->call);
     }
-    work.launch_name = launch_name;
   }
   if (launch->operation != format::operation::graph && (is_kernel || launch->operation != format::operation::kernel)) {
     launch->answered = true;
   }
+  const position& called_at = node.path.site != 0 ? node.path : launch->where;
   for (sink* file : sinks_of(launch->audience)) {
     if (!file->covers(launch->time, launch->time)) continue;
+    work.site = file->keeps(options::operators) ? called_at.site : 0;
+    work.inputs = file->keeps(options::operators) ? called_at.inputs : 0;
     work.path = names.graft(file->path_of(launch->where), file->path_of(node.base), file->path_of(node.path));
     const u32 replay = node.known ? file->path_of(launch->where) : 0, capture = file->path_of(node.path);
     if constexpr (is_kernel) {
       work.replayed_at = replay;
       work.captured_at = node.known ? capture + 1 : 0;
-      file->add_with_call(work, (own_call ? own_call : node.call).get(), work.path, name, launch_name, replay, capture);
+      file->add_with_call(work, (own_call ? own_call : node.call).get(), capture);
     } else {
-      file->add(work, work.path);
+      file->add(work);
     }
   }
 }
@@ -378,7 +415,7 @@ void collector::flush() {
   for (auto& [key, scope] : open_) {
     const bool is_new = !std::exchange(scope.announced, true);
     for (sink* file : sinks_of(scope.audience)) {
-      if (is_new) file->add_at(scope.start, format::open_scope{scope.thread, scope.path, scope.start}, scope.path);
+      if (is_new) file->add_at(scope.start, format::open_scope{scope.thread, scope.path, scope.start});
       if (file->watches_scopes())
         file->scope_ran(scope.path, scope.start, now_ns() - std::min(now_ns(), scope.start), false);
     }

@@ -84,7 +84,10 @@ class collector {
   static void on_text(const thread_state& thread, event_header header, std::string_view piece);
   void on_metric(const thread_state& thread, event_header header, u64 start_ticks, u64 name_and_path, u64 value);
   void on_operation(const thread_state& thread, event_header header, const u64* words);
-  void on_sample(const thread_state& thread, event_header header, const u64* words);
+  void on_measurement(const thread_state& thread, event_header header, const u64* words);
+  void on_call(event_header header, u64 thread, u64 start_ticks, u64 end_ticks, u32 inputs);
+  void on_wait(const thread_state& thread, event_header header, const u64* words);
+  void on_step(event_header header, u64 ticks);
   void on_launch(const thread_state& thread, event_header header, const u64* words, call_pointer call);
   void on_withdraw(const thread_state& thread, u64 ticks, u32 correlation);
   void write_launch(const thread_state& thread, const indexed_launch& launch, u64 time, u64 flags);

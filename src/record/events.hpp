@@ -6,7 +6,7 @@
 
 namespace kernlight::record {
 
-// A metric's text and a sample's metadata are a word: a name's id, or the size of the pieces before << 32.
+// A metric's text and a measurement's metadata are a word: a name's id, or the size of the pieces before << 32.
 
 // Names the set of sessions that were active when something began. 0: none was.
 using audience_id = u32;
@@ -15,13 +15,21 @@ enum class event : std::uint8_t {
   enter,             // start
   exit,              // start, end
   metric,            // its scope's start, name | Python path << 32, value; `detail` is the value's type
-  launch,            // time, correlation | name << 32, Python path | stream << 32; `detail` is the operation
+  launch,            // time, correlation | name << 32, Python path | stream << 32, site | inputs << 32;
+                     // `detail` is the operation
   described_launch,  // the same, then the size of a packed call and its bytes
   withdraw,          // time, correlation
   operation,         // time, Python path
-  sample,            // time, source | name << 32, metadata, value
-  text,  // the size and the bytes of a piece of the next metric's or sample's text; `detail` is 1 for the first piece
+  measurement,       // time, source | name << 32, metadata, value
+  call,              // start, its ticks | inputs << call_tick_bits; the path is its site
+  long_call,         // start, end, inputs | the thread on which it began << 32
+  wait,              // start and end in nanoseconds, name; the path is its site, and `detail` its cause
+  step,              // time
+  text,  // the size and the bytes of a piece of the next metric's or measurement's text; `detail` is 1 for the first
+         // piece
 };
+
+inline constexpr u32 call_tick_bits = 44;
 
 // The `detail` of an enter. On an exit, `floating` takes that back: the scope has nested after all.
 inline constexpr u32 cpu_timed = 1;

@@ -30,6 +30,7 @@ struct frame {
 // The paths that a launch gets in each kind of session. Both end with the innermost state.
 struct position {
   u32 path = 0, python_path = 0;
+  u32 site = 0, inputs = 0;  // see sites.hpp
 };
 
 // The innermost frames of what takes turns on a Python thread.
@@ -42,5 +43,13 @@ struct python_frames {
 // Both are called on a thread that may not hold the GIL.
 using task_frame_reader = python_frames (*)(lane which);
 using python_stack_reader = u32 (*)(u32 parent);  // the thread's Python stack, as a path below `parent`
+
+// A Python frame, and the id of the text "FILE:LINE" for the user's innermost line in it or in its callers.
+struct python_place {
+  const void* frame = nullptr;
+  u32 line = 0;  // a text, or in compiled code the steps of a site that say where it came from
+};
+// Returns that of the innermost frame, without the GIL. It looks no further than `known`.
+using python_line_reader = python_place (*)(python_place known);
 
 }  // namespace kernlight::record

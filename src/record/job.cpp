@@ -8,6 +8,7 @@
 #include <sstream>
 
 #include "format/hash.hpp"
+#include "text/environment.hpp"
 #include "text/scan.hpp"
 
 namespace kernlight::record {
@@ -41,7 +42,7 @@ u64 launch_id() {
   std::string ids;
   for (const char* name :
        {"SLURM_JOB_ID", "SLURM_RESTART_COUNT", "PBS_JOBID", "LSB_JOBID", started_by->ids[0], started_by->ids[1]}) {
-    const std::string_view id = variable(name);
+    const std::string id = text::variable(name);
     if (!id.empty() && id != "none") ids += fmt::format("{}={} ", name, id);  // torchrun's default is "none"
   }
   return ids.empty() ? 0 : format::hash(ids);
@@ -49,12 +50,7 @@ u64 launch_id() {
 
 }  // namespace
 
-std::string_view variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? "" : value;
-}
-
-std::optional<u64> number_in(const char* name) { return text::whole_number(variable(name)); }
+std::optional<u64> number_in(const char* name) { return text::whole_number(text::variable(name)); }
 
 std::string host_name() {
   std::array<char, 256> host{};

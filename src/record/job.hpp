@@ -25,8 +25,6 @@ struct job_rank {
   static std::optional<job_rank> of_this_process();
 };
 
-// Empty if it is not set.
-std::string_view variable(const char* name);
 std::optional<u64> number_in(const char* name);
 
 std::string host_name();

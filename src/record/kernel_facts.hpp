@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "record/details.hpp"
+#include "options/options.hpp"
 
 namespace kernlight::record {
 

@@ -59,8 +59,8 @@ void add_compilation(recorder& to, compilation_facts facts) {
       if (!is_new && (facts.flags & format::compilation::earlier) != 0) continue;
       made.path = file->path_of(where);
       file->introduce(*thread);
-      file->add(made, made.path, made.name, made.hash, made.language, made.backend, made.variant);
-      if (is_new && file->keeps(details::source)) write_artifacts(*file, hash, facts.artifacts);
+      file->add(made);
+      if (is_new && file->keeps(options::source)) write_artifacts(*file, hash, facts.artifacts);
     }
   };
   post_bounded(to, bytes, std::move(write));
@@ -71,10 +71,10 @@ void add_tuning(recorder& to, tuning_facts facts) {
   if (audience == 0) return;
   to.post([audience, id = ++last_tuning, time = now_ns(), facts = std::move(facts)](collector& files) {
     for (sink* file : files.files_of(audience)) {
-      const std::string_view key = file->keeps(details::arguments) ? facts.key : std::string_view();
+      const std::string_view key = file->keeps(options::arguments) ? facts.key : std::string_view();
       for (const trial_facts& each : facts.trials) {
         const u32 name = names.intern(facts.name), hash = each.hash.empty() ? 0 : names.intern(each.hash);
-        file->add(format::trial{id, time, name, hash, each.duration, each.flags, key, each.config}, name, hash);
+        file->add(format::trial{id, time, name, hash, each.duration, each.flags, key, each.config});
       }
     }
   });

@@ -3,7 +3,7 @@
 
 #include "record/calls.hpp"
 #include "record/names.hpp"
-#include "record/position.hpp"
+#include "record/sites.hpp"
 
 namespace kernlight::record {
 
@@ -22,6 +22,7 @@ inline position record_launch(format::operation operation, u32 correlation, u64 
   } else if (audience != 0) {
     here = position_of(thread);
   }
+  if (wants_operators()) add_site(thread, here);
   event_header header{event::launch, static_cast<u32>(operation), here.path, audience};
   thread.launched_call = nullptr;
   for (auto& call : thread.calls) {
@@ -30,10 +31,11 @@ inline position record_launch(format::operation operation, u32 correlation, u64 
     thread.launched_call = &call;
     header.type = event::described_launch;
     thread.queue.push_with(call.packed.view(), header.pack(), now_ticks(), correlation | name << 32,
-                           both(here.python_path, stream));
+                           both(here.python_path, stream), both(here.site, here.inputs));
     return here;
   }
-  thread.queue.push(header.pack(), now_ticks(), correlation | name << 32, both(here.python_path, stream));
+  thread.queue.push(header.pack(), now_ticks(), correlation | name << 32, both(here.python_path, stream),
+                    both(here.site, here.inputs));
   return here;
 }
 

@@ -18,10 +18,11 @@ enum class loss : std::uint8_t {
   probe_pool,
   probe_overwritten,
   probe_unfinished,
-  samples
+  samples,
+  sites
 };
 
-inline constexpr std::array<std::string_view, 11> loss_texts = {
+inline constexpr std::array<std::string_view, 12> loss_texts = {
     "host events, because the program made them faster than they could be written",
     "names, because the process has used up the limit of a million; put changing values in metrics, not in names",
     "scopes nested deeper than 1024",
@@ -33,6 +34,8 @@ inline constexpr std::array<std::string_view, 11> loss_texts = {
     "events of probes that a circular buffer overwrote; use buffer_strategy=flush or accumulate, or raise buffer_size",
     "records of probes that a warp never finished",
     "PC samples, because they came faster than they could be taken; raise the interval",
+    "places from which operators were called, past the limit of half a million; keep changing values out of ranges' "
+    "names",
 };
 
 constexpr std::string_view text_of(loss kind) { return loss_texts[static_cast<std::size_t>(kind)]; }

@@ -42,6 +42,13 @@ class name_table {
   }
   u32 intern(std::string_view text) { return intern(0, name_role::text, text); }
 
+  // 0 if it has not been interned.
+  [[nodiscard]] u32 id_of(u32 parent, name_role role, std::string_view text) const {
+    text = text.substr(0, format::max_text_bytes);
+    const entry* found = find(key_of(parent, role, text), parent, role, text);
+    return found == nullptr ? 0 : found->id;
+  }
+
   // For a text that may never come again. Only the first few thousand get a name, and the others 0.
   u32 intern_value(std::string_view text);
 

@@ -8,7 +8,7 @@ namespace kernlight::record {
 // The sessions that are active now, and whether one of them wants Python stacks.
 inline std::atomic<audience_id> current_audience = 0;
 inline std::atomic<bool> wants_python_stacks = false;
-// What any of them keeps; see `details`.
+// What any of them keeps; see `options::detail`.
 inline std::atomic<unsigned> wanted_details = 0;
 
 // Set by the Python module; the first only once a task or a generator has opened a scope.

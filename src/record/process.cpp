@@ -6,6 +6,7 @@
 #include <fstream>
 
 #include "format/hash.hpp"
+#include "text/environment.hpp"
 #include "text/escape.hpp"
 #include "text/scan.hpp"
 
@@ -17,8 +18,8 @@ namespace {
 void take_rank(session_plan& plan) {
   const auto rank = job_rank::of_this_process();
   const std::string place =
-      rank ? fmt::format("{}/{} {}", rank->number, rank->ranks, variable("TORCHELASTIC_RUN_ID")) : "none";
-  const std::string_view holder = variable(run_variable::rank_holder);
+      rank ? fmt::format("{}/{} {}", rank->number, rank->ranks, text::variable("TORCHELASTIC_RUN_ID")) : "none";
+  const std::string holder = text::variable(run_variable::rank_holder);
   const u64 holder_pid = text::whole_number(text::before(holder, " ")).value_or(0);
   if (rank && holder_pid != static_cast<u64>(getpid())) {  // after an exec, it is this process itself
     if (text::after(holder, " ") == place) {
@@ -33,11 +34,12 @@ void take_rank(session_plan& plan) {
 }  // namespace
 
 std::optional<session_plan> plan_from_environment() {
-  if (variable(run_variable::output).empty()) return std::nullopt;
-  session_plan plan{.main_path = variable(run_variable::output), .at_load = true, .of_run = true};
-  if (variable(run_variable::context) == "python") plan.context = format::context::python;
-  plan.details = details::unpack(variable(run_variable::details));
-  plan.job = job_identity::unpack(std::string(variable(run_variable::job)));
+  if (text::variable(run_variable::output).empty()) return std::nullopt;
+  session_plan plan{.main_path = text::variable(run_variable::output),
+                    .at_load = true,
+                    .of_run = true,
+                    .given = options::unpack(text::variable(run_variable::options))};
+  plan.job = job_identity::unpack(text::variable(run_variable::job));
   plan.origin = number_in(run_variable::pid) == static_cast<u64>(getpid()) ? origin::command : origin::descendant;
   take_rank(plan);
   return plan;
@@ -56,12 +58,13 @@ process_description::process_description(const session_plan& plan) : host(host_n
   numbers.launch = plan.job.launch;
   numbers.name = format::hash(plan.main_path.filename().native());
   numbers.launcher_pid = plan.launcher_pid;
-  numbers.context = plan.context;
+  numbers.context = plan.options.context;
   numbers.flags = format::process::knows_triton;
-  if (!plan.details.keeps(details::arguments)) numbers.flags |= format::process::without_arguments;
-  if (!plan.details.keeps(details::source)) numbers.flags |= format::process::without_source;
-  if (plan.details.retention.max_bytes != 0 && !plan.always_has_file()) numbers.flags |= format::process::shares_cap;
-  for (const modes::mode& each : plan.details.modes.all()) modes += (modes.empty() ? "" : " ") + to_string(each);
+  if (!plan.options.keeps(options::arguments)) numbers.flags |= format::process::without_arguments;
+  if (!plan.options.keeps(options::source)) numbers.flags |= format::process::without_source;
+  if (plan.options.keeps(options::operators)) numbers.flags |= format::process::with_operators;
+  if (plan.options.retention.max_bytes != 0 && !plan.always_has_file()) numbers.flags |= format::process::shares_cap;
+  for (const modes::mode& each : plan.options.modes.all()) modes += (modes.empty() ? "" : " ") + to_string(each);
   numbers.start = now_ns();
   numbers.unix_start = now_ns(CLOCK_REALTIME);
 

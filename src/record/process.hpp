@@ -6,21 +6,11 @@
 #include <string>
 
 #include "format/records.hpp"
-#include "record/details.hpp"
+#include "options/options.hpp"
 #include "record/job.hpp"
+#include "record/run_variables.hpp"
 
 namespace kernlight::record {
-
-// How `kernlight run` asks the processes below it to record.
-namespace run_variable {
-inline constexpr const char* output = "KERNLIGHT_RUN_OUTPUT";
-inline constexpr const char* context = "KERNLIGHT_RUN_CONTEXT";
-inline constexpr const char* details = "KERNLIGHT_RUN_DETAILS";
-inline constexpr const char* job = "KERNLIGHT_RUN_JOB";
-inline constexpr const char* pid = "KERNLIGHT_RUN_PID";  // of the command itself
-// Set by the recorded processes: the pid and the rank of the nearest one above that has a rank of its own, or none.
-inline constexpr const char* rank_holder = "KERNLIGHT_RUN_RANK_HOLDER";
-}  // namespace run_variable
 
 // Why a process records. That decides its role, and its file's name: see placement.hpp.
 enum class origin : std::uint8_t {
@@ -32,11 +22,11 @@ enum class origin : std::uint8_t {
 
 struct session_plan {
   std::filesystem::path main_path;
-  format::context context = format::context::shadow;
   record::origin origin = origin::started;
   bool at_load = false;  // it starts while the library is being loaded, perhaps from within cuInit
   bool of_run = false;   // `kernlight run` asked for it
-  record::details details;
+  options::texts given;
+  options::recording options = options::read(given);
   job_identity job;
   u64 launcher_pid = 0;
 

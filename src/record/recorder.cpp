@@ -44,12 +44,14 @@ recorder::recorder(const gpu_factory& make_gpu, u32 pool_blocks)
   signal_target = this;
 }
 
-std::optional<session_info> recorder::resume(session_plan& plan, chosen_options chosen) {
+std::optional<session_info> recorder::resume(session_plan& plan) {
   std::vector<session_info> all = sessions();
   for (auto known = all.rbegin(); known != all.rend(); ++known) {
     if (known->plan.main_path != plan.main_path) continue;
-    const bool has_other_context = chosen.context && plan.context != known->plan.context;
-    if (has_other_context || (chosen.details && plan.details != known->plan.details)) {
+    options::recording asked = plan.options;
+    if (!plan.given.contains("context")) asked.context = known->plan.options.context;
+    const bool has_other_context = asked.context != known->plan.options.context;
+    if (has_other_context || (plan.given.size() > plan.given.count("context") && asked != known->plan.options)) {
       if (known->plan.of_run) {
         plan.job = known->plan.job;
         return std::nullopt;
@@ -57,7 +59,7 @@ std::optional<session_info> recorder::resume(session_plan& plan, chosen_options 
       throw std::invalid_argument(fmt::format(
           "the session {} is already recording with {}. Finalize it first, or use another name.",
           plan.main_path.string(),
-          has_other_context ? fmt::format("context \"{}\"", name_of(known->plan.context)) : "other options"));
+          has_other_context ? fmt::format("context \"{}\"", name_of(known->plan.options.context)) : "other options"));
     }
     set_active(known->id, true);
     known->resumed = true;
@@ -75,10 +77,10 @@ std::optional<session_info> recorder::resume(session_plan& plan, chosen_options 
   return std::nullopt;
 }
 
-session_info recorder::start(session_plan plan, chosen_options chosen) {
+session_info recorder::start(session_plan plan) {
   const sync::guard control(control_);
-  if (std::optional<session_info> known = resume(plan, chosen)) return std::move(*known);
-  const modes::selection open = open_modes(), &asked = plan.details.modes;
+  if (std::optional<session_info> known = resume(plan)) return std::move(*known);
+  const modes::selection open = open_modes(), &asked = plan.options.modes;
   if ((open.probes && asked.probes && open.probes != asked.probes) ||
       (open.samples && asked.samples && open.samples != asked.samples)) {
     throw std::invalid_argument(
@@ -100,7 +102,7 @@ void recorder::follow_signals() {
                     : catch_fatal_signals([] { signal_target.load()->finalize_from_signal(); });
   u64 signals = 0;
   for (const auto& [id, each] : sessions_) {
-    if (const int signal = each.plan.details.retention.snapshot_signal) signals |= u64{1} << (signal - 1);
+    if (const int signal = each.plan.options.retention.snapshot_signal) signals |= u64{1} << (signal - 1);
   }
   watch_signals(signals, [] { signal_target.load()->writer_.wake(); });
 }
@@ -137,7 +139,7 @@ void recorder::save_due_snapshots() {
 modes::selection recorder::open_modes() {
   modes::selection all;
   for (const session_info& each : sessions()) {
-    const modes::selection& its = each.plan.details.modes;
+    const modes::selection& its = each.plan.options.modes;
     if (its.probes) all.probes = its.probes;
     if (its.samples) all.samples = its.samples;
   }
@@ -158,6 +160,7 @@ session_info recorder::add_session(const session_plan& plan, std::optional<sessi
 void recorder::inherit(const recorder& parent) {
   last_session_ = parent.last_session_;
   last_audience_ = parent.last_audience_;
+  left_out_ = parent.left_out_;
   for (auto& count : loss_counts) count = 0;
   forget_lenders();
   for (const auto& [id, each] : parent.sessions_) {
@@ -205,6 +208,12 @@ void recorder::set_active(session_id session, bool active) {
   publish_audience();
 }
 
+void recorder::leave_out_operators() {
+  const sync::guard lock(table_mutex_);
+  left_out_ = options::operators | options::step_scope;
+  publish_audience();
+}
+
 void recorder::publish_audience() {
   std::vector<session_id> members;
   bool python = false;
@@ -212,8 +221,8 @@ void recorder::publish_audience() {
   for (const auto& [id, each] : sessions_) {
     if (!each.active) continue;
     members.push_back(id);
-    wanted |= each.plan.details.kept;
-    python = python || each.plan.context == format::context::python;
+    wanted |= each.plan.options.kept;
+    python = python || each.plan.options.context == format::context::python;
   }
   audience_id audience = 0;
   if (!members.empty()) {
@@ -225,7 +234,7 @@ void recorder::publish_audience() {
     }
   }
   wants_python_stacks = python;
-  wanted_details = wanted;
+  wanted_details = wanted & ~left_out_;
   current_audience.store(audience, std::memory_order_release);
 }
 

@@ -21,10 +21,6 @@ struct session_info {
   bool is_lent = false;  // it is that of `kernlight run`, and the program has started it too
 };
 
-struct chosen_options {
-  bool context = false, details = false;
-};
-
 // The sessions of a process, and the thread that writes them.
 class recorder {
  public:
@@ -33,9 +29,9 @@ class recorder {
   // Makes itself the recorder that threads write to. It must then live as long as they do.
   explicit recorder(const gpu_factory& make_gpu, u32 pool_blocks = 2048);
 
-  // Resumes the session with that path, if there is one. It is then an error if an option was chosen and differs,
+  // Resumes the session with that path, if there is one. It is then an error if an option was given and differs,
   // unless that session is `kernlight run`'s, of which the program knows nothing: it then gets one of its own.
-  session_info start(session_plan plan, chosen_options chosen = {});
+  session_info start(session_plan plan);
   void set_active(session_id session, bool active) EXCLUDES(table_mutex_);
   // Returns the files. An empty path stands for the next of NAME.snapshotN.klt. Throws as `start` does.
   std::vector<std::filesystem::path> snapshot(session_id session, const std::filesystem::path& path);
@@ -53,6 +49,11 @@ class recorder {
   void after_exec() noexcept;
   // Puts our signal handlers back where the program has taken them away.
   void follow_signals() EXCLUDES(table_mutex_);
+
+  // For a process that only serves another, as a DataLoader's worker does.
+  void leave_out_operators() EXCLUDES(table_mutex_);
+  // It is a forked child that has recorded nothing yet.
+  [[nodiscard]] bool is_dormant() const { return writer_due_; }
 
   std::vector<session_info> sessions() EXCLUDES(table_mutex_);
 
@@ -74,7 +75,7 @@ class recorder {
   modes::selection open_modes() EXCLUDES(table_mutex_);
   std::vector<session_info> end_sessions(session_id which, std::chrono::milliseconds patience, bool process_ends)
       REQUIRES(control_);
-  std::optional<session_info> resume(session_plan& plan, chosen_options chosen) REQUIRES(control_);
+  std::optional<session_info> resume(session_plan& plan) REQUIRES(control_);
   void seal(const std::vector<session_info>& chosen, std::chrono::milliseconds patience) REQUIRES(control_);
   void wait_for_writer(const std::atomic<bool>& done) noexcept;
   void save_due_snapshots() EXCLUDES(collecting_);
@@ -97,6 +98,7 @@ class recorder {
   std::map<std::vector<session_id>, audience_id> audiences_ GUARDED_BY(table_mutex_);
   session_id last_session_ GUARDED_BY(table_mutex_) = 0;
   audience_id last_audience_ GUARDED_BY(table_mutex_) = 0;
+  unsigned left_out_ GUARDED_BY(table_mutex_) = 0;  // details
   u64 flushed_at_ GUARDED_BY(collecting_) = 0;
   std::atomic<bool> writer_due_ = false, dying_ = false, last_words_written_ = false;
   std::atomic<bool> exec_is_due_ = false, sealed_for_exec_ = false;

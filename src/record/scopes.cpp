@@ -127,18 +127,10 @@ const frame* find_frame(lane which, owner_id owner) noexcept {
   return current_thread == nullptr ? nullptr : find_in(current_thread->frames(which), owner);
 }
 
-frame open(lane which, owner_id owner, std::string_view name, metrics values, u32 detail) noexcept try {
+frame open(lane which, owner_id owner, std::string_view name, metrics values, u32 detail,
+           std::optional<u32> parent) noexcept try {
   frame opened;
-  begin(this_thread(), which, owner, name, values, detail | floating, [&]() -> frame& { return opened; });
-  return opened;
-} catch (const std::bad_alloc&) {
-  count_loss(loss::memory);
-  return {};
-}
-
-frame open_below(u32 parent, owner_id owner, std::string_view name, metrics values, u32 detail) noexcept try {
-  frame opened;
-  begin(this_thread(), lane::scope, owner, name, values, detail | floating, [&]() -> frame& { return opened; }, parent);
+  begin(this_thread(), which, owner, name, values, detail | floating, [&]() -> frame& { return opened; }, parent);
   return opened;
 } catch (const std::bad_alloc&) {
   count_loss(loss::memory);

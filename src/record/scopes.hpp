@@ -23,8 +23,8 @@ bool exit_plain(owner_id owner) noexcept;
 const frame* find_frame(lane which, owner_id owner) noexcept;
 
 // A frame that the caller keeps, as an asyncio task does. It may be closed on any thread.
-frame open(lane which, owner_id owner, std::string_view name, metrics values, u32 detail) noexcept;
-frame open_below(u32 parent, owner_id owner, std::string_view name, metrics values, u32 detail) noexcept;
+frame open(lane which, owner_id owner, std::string_view name, metrics values, u32 detail,
+           std::optional<u32> parent = {}) noexcept;
 // `has_nested` says that it has kept in order with the thread's other scopes.
 void close(const frame& opened, metrics values, bool has_nested = false) noexcept;
 

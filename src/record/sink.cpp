@@ -25,7 +25,7 @@ sink::sink(session_plan plan) : plan_(std::move(plan)) {
   if (plan_.origin != origin::child) look_back(plan_.main_path, process.numbers);
   process_ = process.numbers;
   resumed_at_ = process_.start;
-  watches_scopes_ = !retention_.only_scope.empty() || !retention_.slow_scope.empty();
+  watches_scopes_ = !retention_.only_scope.empty() || !retention_.slow_scope.empty() || keeps(options::step_scope);
   if (retention_.max_bytes != 0) {
     lasting_.emplace();
     chunk_bytes_ = std::min(chunk_bytes_, retention_.max_bytes / 4);
@@ -51,8 +51,8 @@ sink::sink(session_plan plan) : plan_(std::move(plan)) {
   format::call record = call.unpack();
   define(passing_, record.hash);
   if (failed_) return 0;
-  if (!keeps(details::arguments)) record.arguments = record.metrics = {};
-  if (!keeps(details::addresses)) record.addresses = {};
+  if (!keeps(options::arguments)) record.arguments = record.metrics = {};
+  if (!keeps(options::addresses)) record.addresses = {};
   record.id = calls_.size() + 1;
   passing_.writer.add(record);
   return calls_[call.key] = record.id;
@@ -60,8 +60,34 @@ sink::sink(session_plan plan) : plan_(std::move(plan)) {
 
 void sink::add_launch(u64 time, format::launch record, const call_pointer& call) {
   if (!windows_) [[likely]]
-    return add_with_call(record, call.get(), record.path, record.name);
-  windows_->hold(time, [=, this]() mutable { add_with_call(record, call.get(), record.path, record.name); });
+    return add_with_call(record, call.get());
+  windows_->hold(time, [=, this]() mutable { add_with_call(record, call.get()); });
+}
+
+// Without a file, records only gather, and never so many that they would make one.
+void sink::describe_at(u64 time, const auto& record) {
+  const auto write = [record, this] {
+    if (file_ || has_content_ || passing_.writer.size_bound() < chunk_bytes_ / 2) describe(record);
+  };
+  windows_ ? windows_->hold(time, write) : write();
+}
+
+// A helper process runs operators as it imports the program. It gets a file once it runs a model, or very many.
+[[gnu::noinline]] void sink::add_early_operator(const format::operator_call& call) {
+  const name_role role = names[low(call.site)].role;
+  const bool justifies_file = process_.role != format::role::worker || role == name_role::module ||
+                              role == name_role::backward || passing_.writer.size_bound() >= chunk_bytes_ / 2;
+  justifies_file ? add_at(call.start, call) : describe_at(call.start, call);
+}
+
+void sink::add_wait(const format::host_wait& wait) {
+  if (keeps(options::operators)) describe_at(wait.start, wait);
+}
+
+// The mark goes by its scope's start, as the scope itself does.
+void sink::mark_if_step(u32 path, u64 start, u64 duration) {
+  if (keeps(options::step_scope) && names[path].text == plan_.options.step)
+    add_at(start, format::step_mark{start + duration, names.intern(plan_.options.step), duration});
 }
 
 bool sink::has_lasting_room(u64 bytes, u64 tenths) const {
@@ -73,7 +99,7 @@ void sink::add_artifact(format::artifact entry, std::string_view bytes) {
   if (lasting_ && !has_lasting_room(bytes.size(), 4) && !lasting_->writer.empty()) write_chunk(*lasting_, 0);
   if (entry.missing.empty() && !has_lasting_room(bytes.size(), 4) && !contents_.contains(format::hash(bytes)))
     entry.missing = "code may take only 40% of the size cap. Raise max_size";
-  format::store_artifact(entry, bytes, contents_, [&](const auto& record) { add(record, entry.owner); });
+  format::store_artifact(entry, bytes, contents_, [&](const auto& record) { add(record); });
 }
 
 [[gnu::noinline]] void sink::introduce_again(const thread_state& thread) {
@@ -181,25 +207,22 @@ void sink::finish() {
   }
   triggers_.look_for_request(true);
   save_due_snapshot();
-  if (!file_) flush();
+  if (!file_ || shares_cap()) flush();  // the cap needs the file's whole size
   if (!file_) return;
-  cap_workers(file_->size());
+  if (cap_workers(file_->size())) note(deleted_workers_note, 0);
   seal();
   file_.reset();
   failed_ = true;
-  cap_workers(0);  // for those that have ended at the same moment
+  // For those that have ended at the same moment.
+  if (cap_workers(0)) text::say(fmt::format("{}.", deleted_workers_note));
 }
 
-void sink::cap_workers(u64 own_bytes) {
-  if ((process_.flags & format::process::shares_cap) == 0) return;
-  if (cap_ended_workers(plan_.main_path, process_.rank_plus_one, retention_.max_bytes, own_bytes) > 0)
-    note(deleted_workers_note, 0);
+bool sink::cap_workers(u64 own_bytes) const {
+  return shares_cap() &&
+         cap_ended_workers(plan_.main_path, process_.rank_plus_one, retention_.max_bytes, own_bytes) > 0;
 }
 
 void sink::create_file() {
-  // Workers that were killed could not do it at their end.
-  if ((process_.flags & format::process::shares_cap) != 0)
-    cap_ended_workers(plan_.main_path, process_.rank_plus_one, retention_.max_bytes);
   file_.emplace(create_output(plan_, process_, has_content_), retention_.max_bytes);
   awaits_name_ = plan_.origin == origin::command && file_->path() != final_target(own_name(plan_.main_path, process_));
 }
@@ -226,6 +249,8 @@ void sink::take_own_name() try {
 void sink::append_chunk(stream& from, u64 checkpoint_flags) {
   const bool is_lasting = &from != &passing_;
   if (!is_lasting && lasting_ && !lasting_->writer.empty()) append_chunk(*lasting_, 0);
+  // Workers that were killed could not do it at their end.
+  if (!file_ && cap_workers(0)) note(deleted_workers_note, 0);
   failed_ = true;  // if any of this throws
   if (!file_) create_file();
   if (has_content_) take_own_name();

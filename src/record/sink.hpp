@@ -22,7 +22,7 @@ class sink {
   sink(const sink&) = delete;
   sink& operator=(const sink&) = delete;
 
-  // Adds a record of what the program did, after the names that it refers to.
+  // Adds a record of what the program did, after the names in its columns and any others that it refers to.
   template <class Record>
   void add(const Record& record, std::convertible_to<u64> auto... name_ids) {
     has_content_ = true;
@@ -46,20 +46,25 @@ class sink {
   template <class Record>
   void add_with_call(Record& record, const packed_call* call, std::convertible_to<u64> auto... name_ids) {
     has_content_ = true;
-    stream& into = stream_for<Record>();
-    (define(into, name_ids), ...);
+    stream& into = stream_with_names(record, name_ids...);
     record.call = call == nullptr ? 0 : id_of(*call);
     put(into, record);
   }
   void add_launch(u64 time, format::launch record, const call_pointer& call);
+  // These two add nothing to a session without operators.
+  void add_operator(const format::operator_call& call) {
+    if (!keeps(options::operators)) return;
+    has_content_ ? add_at(call.start, call) : add_early_operator(call);
+  }
+  void add_wait(const format::host_wait& wait);
+  // For a scope or range that has ended.
+  void mark_if_step(u32 path, u64 start, u64 duration);
   void add_artifact(format::artifact entry, std::string_view bytes);
 
   // Adds a record that does not by itself justify a file.
   template <class Record>
   void describe(const Record& record, std::convertible_to<u64> auto... name_ids) {
-    stream& into = stream_for<Record>();
-    (define(into, name_ids), ...);
-    put(into, record);
+    put(stream_with_names(record, name_ids...), record);
   }
   void introduce(const thread_state& thread) {
     if (thread.id != last_thread_) introduce_again(thread);
@@ -67,11 +72,11 @@ class sink {
   void introduce(const format::device& device);
   void note(const std::string& text, u64 flags);
 
-  [[nodiscard]] bool keeps(unsigned what) const { return plan_.details.keeps(what); }
-  [[nodiscard]] const modes::selection& modes() const { return plan_.details.modes; }
+  [[nodiscard]] bool keeps(unsigned what) const { return plan_.options.keeps(what); }
+  [[nodiscard]] const modes::selection& modes() const { return plan_.options.modes; }
   bool first_sight_of(u64 owner) { return owners_.insert(owner).second; }
   [[nodiscard]] u32 path_of(position where) const {
-    return plan_.context == format::context::python ? where.python_path : where.path;
+    return plan_.options.context == format::context::python ? where.python_path : where.path;
   }
 
   void set_active(bool active, u64 time);
@@ -84,7 +89,7 @@ class sink {
     if (windows_) windows_->release(drain_start);
   }
 
-  // For a session whose windows or snapshots depend on a scope.
+  // For a session whose windows, snapshots or steps depend on a scope.
   [[nodiscard]] bool watches_scopes() const { return watches_scopes_; }
   void scope_began(u32 path, u64 start);
   void scope_ran(u32 path, u64 start, u64 duration, bool has_ended);
@@ -115,17 +120,22 @@ class sink {
   // Under a cap, what other records refer to goes into lasting chunks; see chunk_file.hpp.
   template <class Record>
   stream& stream_for() {
-    using namespace format;
-    constexpr bool is_piece = std::is_same_v<Record, content>;
-    if constexpr (is_piece || std::is_same_v<Record, process> || std::is_same_v<Record, device> ||
-                  std::is_same_v<Record, format::note> || std::is_same_v<Record, thread> ||
-                  std::is_same_v<Record, compilation> || std::is_same_v<Record, artifact> ||
-                  std::is_same_v<Record, trial>) {
-      if (lasting_ && (is_piece || has_lasting_room(0, 5))) return *lasting_;
+    if constexpr (requires { Record::is_lasting; }) {
+      if (lasting_ && (std::is_same_v<Record, format::content> || has_lasting_room(0, 5))) return *lasting_;
     }
     if (segment_is_due_) [[unlikely]]
       begin_segment();
     return passing_;
+  }
+  template <class Record>
+  stream& stream_with_names(const Record& record, auto... more) {
+    stream& into = stream_for<Record>();
+    const auto define_column = [&]<class Column>(const Column& column) {
+      if constexpr (Column::is_id) define(into, column.held());
+    };
+    Record::columns(record, [&](const auto&... columns) { (define_column(columns), ...); });
+    (define(into, more), ...);
+    return into;
   }
   [[nodiscard]] bool has_lasting_room(u64 bytes, u64 tenths) const;
 
@@ -142,15 +152,19 @@ class sink {
   void define_with_parents(stream& into, u32 id);
   u64 id_of(const packed_call& call);
   void introduce_again(const thread_state& thread);
+  void add_early_operator(const format::operator_call& call);
+  void describe_at(u64 time, const auto& record);
   void begin_segment();
   void create_file();
   void take_own_name();
-  void cap_workers(u64 own_bytes);
+  [[nodiscard]] bool shares_cap() const { return (process_.flags & format::process::shares_cap) != 0; }
+  // True if it has deleted a file, which must then be told.
+  [[nodiscard]] bool cap_workers(u64 own_bytes) const;
   void write_chunk(stream& from, u64 checkpoint_flags);
   void append_chunk(stream& from, u64 checkpoint_flags);
 
   session_plan plan_;
-  const retention& retention_ = plan_.details.retention;
+  const options::retention& retention_ = plan_.options.retention;
   format::process process_;  // without its texts
   std::filesystem::path path_ = plan_.main_path;
   stream passing_;

@@ -11,7 +11,7 @@ constexpr u64 look_interval_ns = 300'000'000, same_signal_ns = 2'000'000'000;
 
 }  // namespace
 
-snapshot_triggers::snapshot_triggers(const session_plan& plan) : chosen_(plan.details.retention) {
+snapshot_triggers::snapshot_triggers(const session_plan& plan) : chosen_(plan.options.retention) {
   if (!plan.of_run || chosen_.snapshot_signal == 0) return;
   requests_path_ = snapshot_requests_path(plan.main_path, plan.job);
   requests_ = count_requests();

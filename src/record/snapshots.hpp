@@ -22,7 +22,7 @@ class snapshot_triggers {
   void trigger(u64& own_time, u64& other_time);
   [[nodiscard]] u64 count_requests() const;
 
-  const retention& chosen_;
+  const options::retention& chosen_;
   u64 due_at_ = 0, latest_start_ = 0, slow_ones_ = 0;
   std::filesystem::path requests_path_;
   u64 requests_ = 0, looked_at_ = 0, signalled_at_ = 0, requested_at_ = 0;

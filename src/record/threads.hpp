@@ -10,6 +10,7 @@
 #include "record/event_queue.hpp"
 #include "record/frame.hpp"
 #include "record/names.hpp"
+#include "record/site_stack.hpp"
 #include "sync/mutex.hpp"
 
 namespace kernlight::record {
@@ -23,6 +24,7 @@ struct thread_state : std::enable_shared_from_this<thread_state> {
   event_queue queue;
   std::array<std::vector<frame>, 2> lanes;
   std::array<const name_table::entry*, 256> recent_scopes{};
+  site_stack sites;
 
   // The next launch of this kernel belongs to that operation.
   u32 operation_kernel = 0;
@@ -47,6 +49,9 @@ struct thread_state : std::enable_shared_from_this<thread_state> {
   std::atomic<bool> has_stale = false;
   sync::mutex stale_mutex;
   std::vector<owner_id> stale GUARDED_BY(stale_mutex);
+  // The same for calls, by their key and start.
+  std::atomic<bool> has_ended_calls = false;
+  std::vector<std::pair<const void*, u64>> ended_calls GUARDED_BY(stale_mutex);
 };
 
 // The threads that have recorded, until the collector has drained them after their end.

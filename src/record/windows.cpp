@@ -5,7 +5,7 @@
 
 namespace kernlight::record {
 
-windows::windows(const retention& chosen, u64 session_start)
+windows::windows(const options::retention& chosen, u64 session_start)
     : chosen_(chosen),
       first_(session_start + chosen.delay_ns),
       last_(chosen.duration_ns == 0 ? never : first_ + chosen.duration_ns),

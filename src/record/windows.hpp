@@ -3,8 +3,8 @@
 #include <deque>
 #include <functional>
 
+#include "options/options.hpp"
 #include "record/clock.hpp"
-#include "record/retention.hpp"
 
 namespace kernlight::record {
 
@@ -15,7 +15,7 @@ namespace kernlight::record {
 // began later. Until then its record is held.
 class windows {
  public:
-  windows(const retention& chosen, u64 session_start);
+  windows(const options::retention& chosen, u64 session_start);
 
   // For each occurrence of a scope. The first returns true if that opens a window.
   bool entered(std::string_view scope, u64 start);
@@ -37,7 +37,7 @@ class windows {
  private:
   static constexpr u64 never = ~u64{0};
 
-  const retention& chosen_;
+  const options::retention& chosen_;
   u64 first_, last_, closed_at_, occurrences_ = 0;
   std::vector<u64> open_;                        // the starts of chosen occurrences
   std::deque<std::pair<u64, u64>> chosen_ones_;  // their union, in order

@@ -39,6 +39,7 @@ enum class level : std::uint8_t {
   hook_table,
   triton_launches,
   cuda_launches,
+  torch_callback,
   session_table,
   leaf,  // nothing is locked under it
 };

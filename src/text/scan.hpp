@@ -34,6 +34,14 @@ inline std::string_view after(std::string_view text, std::string_view mark) {
 
 inline std::string_view before(std::string_view text, std::string_view mark) { return text.substr(0, text.find(mark)); }
 
+// Whether it holds one of the words, which have a space between them.
+inline bool has_any(std::string_view text, std::string_view words) {
+  for (; !words.empty(); words = after(words, " ")) {
+    if (text.find(before(words, " ")) != std::string_view::npos) return true;
+  }
+  return false;
+}
+
 // Between the first two quotation marks.
 inline std::string_view quoted(std::string_view text) { return before(after(text, "\""), "\""); }
 

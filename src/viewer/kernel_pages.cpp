@@ -1,29 +1,30 @@
-#include "viewer/kernel_pages.hpp"
+#include "viewer/drawings.hpp"
 
-#include "analysis/hot_lines.hpp"
-#include "analysis/tracks.hpp"
+#include "stream/tracks.hpp"
+#include "subprocess/nvdisasm.hpp"
+#include "topics/compilations/listing.hpp"
+#include "topics/samples/hot_lines.hpp"
 
 namespace kernlight::viewer {
 namespace {
 
-using analysis::listed_line;
-using analysis::u64;
+using format::u64;
+using topics::listed_line;
 
 class code_page {
  public:
-  code_page(const analysis::summary& from, const std::string& kernel, disassembler disassemble) {
-    if (const auto sampled = sampled_codes_of(from, kernel); !sampled.empty()) hot_ = place_samples(from, *sampled[0]);
-    const auto made = std::find_if(from.compilations.begin(), from.compilations.end(),
-                                   [&](const auto& row) { return row.name == kernel && !row.encoded_facts.empty(); });
-    if (made != from.compilations.end()) {
-      const analysis::compilation_row& row = choose_compilation(from, kernel, hot_.compilation);
+  code_page(const topics::summary& from, const std::string& kernel) {
+    const auto sampled = from.of<topics::samples>().select({.all = from, .kernel = kernel});
+    if (!sampled.empty()) hot_ = place_samples(from, *sampled[0]);
+    if (!from.of<topics::compilations>().of_kernel(kernel).empty()) {
+      const topics::compilation_row& row = choose_compilation(from, kernel, hot_.compilation);
       add_stage("python", [&] {
         load_stage(from, row, "python");
-        return analysis::python_source(from, row.hash).lines();
+        return topics::python_source(from, row.hash).lines();
       });
       for (const char* stage : {"ttir", "ttgir", "llir", "ptx"}) {
         if (from.artifacts.find(row.hash, stage) != nullptr)
-          add_stage(stage, [&] { return analysis::list_stage(load_stage(from, row, stage), stage); });
+          add_stage(stage, [&] { return topics::list_stage(load_stage(from, row, stage), stage); });
       }
       if (hot_.cubin.empty()) {
         hot_.cubin = from.artifacts.load(row.hash, "cubin").value_or("");
@@ -39,13 +40,14 @@ class code_page {
       });
     }
     if (!hot_.cubin.empty())
-      add_stage("sass",
-                [&] { return analysis::list_sass(disassemble(hot_.cubin), hot_.cubin, hot_.symbol, hot_.ptx); });
+      add_stage("sass", [&] {
+        return topics::list_sass(subprocess::disassemble(hot_.cubin), hot_.cubin, hot_.symbol, hot_.ptx);
+      });
   }
 
   void write(text::json_writer& json, std::size_t& room) {
     const u64 all =
-        hot_.sampled != nullptr && hot_.sampled->all.samples >= analysis::least_samples ? hot_.sampled->all.cycles : 0;
+        hot_.sampled != nullptr && hot_.sampled->all.samples >= topics::least_samples ? hot_.sampled->all.cycles : 0;
     json.member("samples", hot_.sampled != nullptr ? hot_.sampled->all.samples : 0);
     json.object("stages", [&] {
       for (const auto& stage : stages_) {
@@ -93,19 +95,19 @@ class code_page {
     json.value(std::string_view(line.text).substr(0, longest_line));
     json.value(place == nullptr ? -1 : number_of(*place));
     if (const auto sampled = hot_.instructions.find(line.number); all_cycles > 0 && sampled != hot_.instructions.end())
-      json.value(analysis::ratio(sampled->second.counts.cycles, all_cycles));
+      json.value(stats::ratio(sampled->second.counts.cycles, all_cycles));
   }
 
   void write_place(text::json_writer& json, const code::source_line& place, u64 all_cycles) const {
     json.member("place", fmt::format("{}:{}", code::base_name(place.file), place.line));
     const auto counts = hot_.lines.find(place);
     if (all_cycles == 0 || counts == hot_.lines.end()) return;
-    json.member("share", analysis::ratio(counts->second.cycles, all_cycles));
-    json.member("reason", analysis::meaning_of(counts->second.ranked().front().first).words);
+    json.member("share", stats::ratio(counts->second.cycles, all_cycles));
+    json.member("reason", topics::meaning_of(counts->second.ranked().front().first).words);
     json.member("text", hot_.source.contains(place) ? hot_.source.at(place) : "");
   }
 
-  analysis::hot_code hot_;
+  topics::hot_code hot_;
   std::vector<std::pair<std::string, std::vector<listed_line>>> stages_;
   std::vector<std::string> missing_;
   std::vector<code::source_line> places_;
@@ -114,11 +116,11 @@ class code_page {
 
 struct probed_launch {
   std::array<u64, 3> identity;
-  std::vector<analysis::track> tracks;
+  std::vector<stream::track> tracks;
   u64 all_tracks = 0, spans = 0;
 };
 
-void write_track(text::json_writer& json, const analysis::track& track, u64 origin) {
+void write_track(text::json_writer& json, const stream::track& track, u64 origin) {
   json.member("cta", track.cta);
   json.member("warp", track.warp);
   json.member("sm", track.sm);
@@ -134,17 +136,16 @@ void write_track(text::json_writer& json, const analysis::track& track, u64 orig
 
 }  // namespace
 
-void write_code(text::json_writer& json, const analysis::summary& from, const std::string& kernel,
-                disassembler disassemble, std::size_t& room) {
-  code_page(from, kernel, disassemble).write(json, room);
+void write_code(text::json_writer& json, const topics::summary& from, const std::string& kernel, std::size_t& room) {
+  code_page(from, kernel).write(json, room);
 }
 
-void write_warps(text::json_writer& json, const std::vector<analysis::input>& files, const analysis::summary& from) {
+void write_warps(text::json_writer& json, const topics::summary& from) {
   constexpr u64 most_kernels = 8, most_tracks = 1024, most_spans = 30'000;
   std::map<std::string, probed_launch> launches;
-  for (std::size_t file = 0; file < files.size(); ++file) {
+  for (std::size_t file = 0; file < from.files.size(); ++file) {
     if (from.files[file].tracks == 0) continue;
-    analysis::for_each_track(files[file], "", [&](const analysis::track& track) {
+    stream::for_each_track(from.inputs[file], "", [&](const stream::track& track) {
       if (launches.size() == most_kernels && !launches.contains(track.kernel->name)) return;
       const std::array<u64, 3> identity = {file, track.grid_id, track.launch != nullptr ? track.launch->start : 0};
       probed_launch& first = launches.try_emplace(track.kernel->name, probed_launch{identity}).first->second;
@@ -159,15 +160,15 @@ void write_warps(text::json_writer& json, const std::vector<analysis::input>& fi
   for (const auto& entry : launches) {
     const probed_launch& launch = entry.second;
     u64 origin = ~u64{0};
-    for (const analysis::track& track : launch.tracks) origin = std::min(origin, track.start);
+    for (const stream::track& track : launch.tracks) origin = std::min(origin, track.start);
     json.object(entry.first, [&] {
       json.member("all_tracks", launch.all_tracks);
       json.array("sites", [&] {
-        for (const analysis::site_row& site : launch.tracks[0].kernel->sites)
+        for (const stream::site_row& site : launch.tracks[0].kernel->sites)
           json.array([&] { json.value(site.name), json.value(site.parent); });
       });
       json.array("tracks", [&] {
-        for (const analysis::track& track : launch.tracks) json.object([&] { write_track(json, track, origin); });
+        for (const stream::track& track : launch.tracks) json.object([&] { write_track(json, track, origin); });
       });
     });
   }

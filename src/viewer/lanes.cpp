@@ -2,23 +2,16 @@
 
 #include <numeric>
 
-#include "analysis/open_scopes.hpp"
-#include "analysis/ranks.hpp"
-
 namespace kernlight::viewer {
 
 class lanes::file_reader {
  public:
-  file_reader(lanes& out, std::string process, u64 offset) : out_(out), process_(std::move(process)), offset_(offset) {}
+  file_reader(lanes& out, stream::context& in, std::string process, u64 offset)
+      : out_(out), in_(in), process_(std::move(process)), offset_(offset) {}
 
-  void operator()(const format::name& name) { names_.define(name); }
-  void operator()(const format::thread& thread) { thread_names_[thread.id] = thread.name; }
-  void operator()(const format::checkpoint& mark) { covered_until_ = mark.time; }
-  void operator()(const format::open_scope& scope) { open_.open(scope); }
   void operator()(const format::scope& scope) {
-    open_.close(scope);
-    if (names_[scope.path].role == format::name_role::operation) return;
-    add(host_lane("scope", scope.thread, names_[scope.path].depth), scope.start, scope.duration,
+    if (in_.names[scope.path].role == format::name_role::operation) return;
+    add(host_lane("scope", scope.thread, in_.names[scope.path].depth), scope.start, scope.duration,
         name(scope.path, false));
   }
   void operator()(const format::compilation& made) {
@@ -30,10 +23,8 @@ class lanes::file_reader {
   }
   void operator()(const format::kernel& kernel) { add_work(kernel, name(kernel.name, true)); }
   void operator()(const format::transfer& transfer) {
-    add_work(transfer, out_.name_number(analysis::transfer_name(transfer)));
+    add_work(transfer, out_.name_number(stream::transfer_name(transfer)));
   }
-
-  void finish() { open_.finish(covered_until_, *this); }
 
  private:
   static constexpr std::size_t no_lane = SIZE_MAX;
@@ -51,15 +42,15 @@ class lanes::file_reader {
   }
 
   std::size_t host_lane(std::string_view kind, u64 thread, u64 depth) {
-    return lane_for({0, thread, depth},
-                    [&] { return lane{process_, fmt::format("{} {}", thread_names_[thread], thread), kind, depth}; });
+    return lane_for({0, thread, depth}, [&] {
+      return lane{process_, fmt::format("{} {}", in_.thread_names[thread], thread), kind, depth};
+    });
   }
 
   std::uint32_t name(u64 id, bool is_symbol) {
     if (id >= format::max_names) id = format::max_names - 1;
     if (id >= numbers_.size()) numbers_.resize(id + 1);
-    if (numbers_[id] == 0)
-      numbers_[id] = 1 + out_.name_number(is_symbol ? analysis::demangle(names_[id].text) : names_[id].text);
+    if (numbers_[id] == 0) numbers_[id] = 1 + out_.name_number(is_symbol ? in_.symbol_of(id).name : in_.names[id].text);
     return numbers_[id] - 1;
   }
 
@@ -75,41 +66,37 @@ class lanes::file_reader {
   }
 
   void add_work(const format::gpu_work& work, std::uint32_t name) {
-    const std::size_t stream = lane_for({1, work.device, work.stream}, [&] {
+    const std::size_t its_lane = lane_for({1, work.device, work.stream}, [&] {
       return lane{process_, fmt::format("GPU {} stream {}", work.device, work.stream), "stream"};
     });
     const recent_launch& launch = launches_[work.launch % launches_.size()];
-    add(stream, work.start, work.duration, name, work.launch != 0 && launch.id == work.launch ? &launch : nullptr);
+    add(its_lane, work.start, work.duration, name, work.launch != 0 && launch.id == work.launch ? &launch : nullptr);
   }
 
   lanes& out_;
+  stream::context& in_;
   std::string process_;
-  u64 offset_, covered_until_ = 0;
-  analysis::file_names names_;
+  u64 offset_;
   std::vector<std::uint32_t> numbers_;
-  std::map<u64, std::string> thread_names_;
   std::map<std::array<u64, 3>, std::size_t> lanes_;
-  analysis::open_scopes open_;
   std::vector<recent_launch> launches_ = std::vector<recent_launch>(1U << 18);
 };
 
-lanes::lanes(const std::vector<analysis::input>& files, const analysis::summary& from, time_window window)
-    : window_(window) {
-  const std::vector<u64> offsets = analysis::timeline_offsets(from.files).first;
+lanes::lanes(const topics::summary& from, time_window window) : window_(std::move(window)) {
+  const std::vector<stream::input>& files = from.inputs;
+  const auto& ranks = from.of<topics::ranks>();
   // Stragglers are what one opens a cluster's timeline for.
   std::vector<std::size_t> chosen(files.size());
   std::iota(chosen.begin(), chosen.end(), 0);
   std::vector<bool> straggles(files.size());
-  for (const analysis::rank_row& row : compare_ranks(from))
-    straggles[static_cast<std::size_t>(row.file - from.files.data())] = !row.straggles.empty();
+  for (const topics::rank_row& row : ranks.rows) straggles[row.file] = !row.straggles.empty();
   std::stable_partition(chosen.begin(), chosen.end(), [&](std::size_t at) { return straggles[at]; });
   files_left_out_ = chosen.size() - std::min(chosen.size(), most_files);
   chosen.resize(chosen.size() - files_left_out_);
   for (const std::size_t at : chosen) {
     if (!files[at].fault.empty()) continue;
-    file_reader reader(*this, name_of(from.files[at]), offsets[at]);
-    format::reader(files[at].data).read(reader);
-    reader.finish();
+    stream::context in(files[at]);
+    in.read(file_reader(*this, in, from.files[at].label(), ranks.offsets[at]));
   }
   for (lane& each : lanes_)
     std::stable_sort(each.events.begin(), each.events.end(),

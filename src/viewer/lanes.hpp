@@ -1,16 +1,16 @@
 // The page's timeline, in bounded memory.
 #pragma once
 
-#include "analysis/summary.hpp"
 #include "text/json.hpp"
+#include "topics/summary.hpp"
 
 namespace kernlight::viewer {
 
 using format::u64;
 
 // Nanoseconds since the start of the earliest recording.
-struct time_window {
-  u64 start = 0, end = ~u64{0};
+struct time_window : stream::time_range {
+  std::string given;
 };
 
 // While there are too many events, `resolution` doubles, and the shorter ones of each such stretch become one block.
@@ -18,7 +18,7 @@ class lanes {
  public:
   static constexpr std::size_t most_events = 120'000, most_files = 16, most_lanes = 2048;
 
-  lanes(const std::vector<analysis::input>& files, const analysis::summary& from, time_window window);
+  lanes(const topics::summary& from, time_window window);
   void write(text::json_writer& json) const;
 
  private:

@@ -1,10 +1,10 @@
 #include <random>
 
-#include "analysis/rates.hpp"
-#include "analysis/stream_time.hpp"
 #include "recordings.hpp"
+#include "stream/stream_time.hpp"
 #include "text/escape.hpp"
-#include "text/table.hpp"
+#include "text/figures.hpp"
+#include "topics/rates/rates.hpp"
 
 namespace kernlight::test {
 namespace {
@@ -15,7 +15,7 @@ using summary = in_folder;
 TEST(distribution, percentiles_are_exact_for_few_values_and_close_for_many) {
   std::mt19937_64 random(1);
   for (const std::size_t count : {1, 2, 2048, 2049, 100'000}) {
-    analysis::distribution times;
+    stats::distribution times;
     std::vector<u64> values(count);
     for (u64& value : values) times.add(value = random() >> (24 + random() % 40));
     std::sort(values.begin(), values.end());
@@ -30,7 +30,7 @@ TEST(distribution, percentiles_are_exact_for_few_values_and_close_for_many) {
 
 TEST(busy_time, equals_a_count_of_covered_ticks_when_disorder_fits_the_window) {
   std::mt19937 random(1);
-  analysis::busy_time busy(128);
+  stats::busy_time busy(128);
   std::vector<bool> covered(110'000);
   for (u64 time = 0; time < 100'000; time += 10) {
     const u64 start = time + random() % 200, end = start + random() % 15;
@@ -42,7 +42,7 @@ TEST(busy_time, equals_a_count_of_covered_ticks_when_disorder_fits_the_window) {
 }
 
 TEST(busy_time, a_kernel_that_outlasts_the_window_makes_it_an_estimate) {
-  analysis::busy_time busy(16);
+  stats::busy_time busy(16);
   for (u64 time = 0; time < 1000; time += 10) busy.add(time, time + 5);
   busy.add(0, 1000);
   EXPECT_NEAR(static_cast<double>(busy.finish()), 1000, 1);
@@ -51,7 +51,7 @@ TEST(busy_time, a_kernel_that_outlasts_the_window_makes_it_an_estimate) {
 
 TEST(claimed_time, hands_out_each_tick_once_in_any_order) {
   std::mt19937 random(1);
-  analysis::claimed_time taken;
+  stream::claimed_time taken;
   std::vector<bool> covered(110'000);
   for (u64 time = 0; time < 100'000; time += 10) {
     const u64 start = time + random() % 300, duration = random() % (time % 1000 == 0 ? 200 : 8);
@@ -66,15 +66,15 @@ TEST_F(summary, only_work_of_one_stream_shares_its_time) {
   format::kernel elsewhere = kernel_at(100, 7);
   elsewhere.stream = 1;
   const auto found = summarize_bytes(file_of(kernel_at(100, 50), kernel_at(110, 90), kernel_at(120, 130), elsewhere));
-  EXPECT_EQ(found.scopes[0].gpu_ns, 157U);
-  EXPECT_EQ(found.kernels[0].durations.max(), 50U);
+  EXPECT_EQ(scope_at(found, {}).gpu_ns, 157U);
+  EXPECT_EQ(found.of<topics::kernels>().rows[0].durations.max(), 50U);
 }
 
 TEST_F(summary, peak_flops_follow_the_model_and_an_unknown_peak_is_left_out) {
-  const auto share = [](std::string_view name, const analysis::metric_map& metrics) {
+  const auto share = [](std::string_view name, const format::metric_map& metrics) {
     const format::device device{.name = name, .major = 9, .multiprocessors = 78, .clock_khz = 1'980'000};
-    const auto found = analysis::rates_of(summarize_bytes(file_of(device, kernel_at(1, 1))), metrics, 1'000'000'000);
-    return found.value_or(analysis::rates()).share_of_peak_flops.value_or(-1);
+    const auto found = topics::rates_of(summarize_bytes(file_of(device, kernel_at(1, 1))), metrics, 1'000'000'000);
+    return found.value_or(topics::rate_row()).share_of_peak_flops.value_or(-1);
   };
   EXPECT_NEAR(share("NVIDIA H20-3e", {{"flops", 148e12}}), 1, 0.01);
   EXPECT_NEAR(share("NVIDIA H200 NVL", {{"flops", 148e12}}), 1 / 4.27, 0.01);
@@ -85,7 +85,7 @@ TEST_F(summary, peak_flops_follow_the_model_and_an_unknown_peak_is_left_out) {
 TEST_F(summary, overlap_counts_once_and_a_pause_is_not_idle) {
   const auto found = summarize_bytes(file_of(kernel_at(100, 50), kernel_at(120, 50), kernel_at(1000, 10),
                                              format::pause{0, 90}, format::pause{160, 740}, format::pause{2000, 500}));
-  const analysis::device_usage usage = found.files[0].devices.at(0).usage;
+  const topics::device_usage usage = found.of<topics::devices>().usage(0, 0);
   EXPECT_EQ(usage.busy_ns, 80U);
   EXPECT_EQ(usage.idle_ns, 100U);
 }
@@ -94,14 +94,14 @@ TEST_F(summary, work_whose_names_were_lost_is_still_counted) {
   format::kernel kernel = kernel_at(1, 7, 42);
   kernel.path = 43;
   const auto found = summarize_bytes(file_of(kernel));
-  EXPECT_EQ(found.kernels.at(0).name, "(unknown)");
+  EXPECT_EQ(found.of<topics::kernels>().rows.at(0).name, "(unknown)");
   EXPECT_EQ(scope_at(found, {"(unknown)"}).gpu_ns, 7U);
 }
 
 TEST(metrics, an_integer_sum_that_overflows_becomes_real) {
-  analysis::metric_map metrics;
-  for (int i = 0; i < 2; ++i) analysis::add_metric(metrics, "n", std::int64_t{1} << 62);
-  EXPECT_EQ(metrics.at("n"), analysis::metric_value(0x1p63));
+  format::metric_map metrics;
+  for (int i = 0; i < 2; ++i) format::add_metric(metrics, "n", std::int64_t{1} << 62);
+  EXPECT_EQ(metrics.at("n"), format::metric_value(0x1p63));
 }
 
 TEST(text, bytes_that_are_not_utf8_are_spelled_out) {

@@ -24,10 +24,10 @@ TEST_F(api, scopes_states_and_metrics_reach_the_report) {
     exit_scope("by hand", {{"n", 1}});
   }
   run.finalize();
-  const auto found = analysis::summarize({{run.path()}});
+  const auto found = topics::summarize({{run.path()}});
   EXPECT_TRUE(found.complete());
   EXPECT_EQ(scope_at(found, {"outer"}).metrics,
-            (analysis::metric_map{{"items", std::int64_t{3}}, {"flops", 2e9}, {"mode", "fast"}}));
+            (format::metric_map{{"items", std::int64_t{3}}, {"flops", 2e9}, {"mode", "fast"}}));
   EXPECT_TRUE(scope_at(found, {"outer", "timed"}).metrics.contains("cpu_time (ns)"));
   EXPECT_EQ(scope_at(found, {"outer", "timed", "by hand", "warm-up"}).gpu_ns, 5U);
   EXPECT_THROW(run.activate(), std::invalid_argument);
@@ -43,7 +43,7 @@ TEST_F(api, sampled_sessions_end_while_a_thread_launches) {
     const session sampled = start("sampled", mode("pcsampling"));
     fake_launch("own", 1, 8);
     sampled.finalize();
-    EXPECT_GE(analysis::summarize({{sampled.path()}}).files[0].kernels, 1U);
+    EXPECT_GE(topics::summarize({{sampled.path()}}).files[0].kernels, 1U);
   }
   always.finalize();
 }
@@ -60,7 +60,7 @@ TEST_F(api, a_reused_buffer_gives_each_scope_its_own_name) {
     }
   }
   run.finalize();
-  EXPECT_EQ(analysis::summarize({{run.path()}}).scopes.size(), expected);
+  EXPECT_EQ(topics::summarize({{run.path()}}).paths.size(), expected);
 }
 
 TEST_F(api, nvtx_ranges_are_scopes_and_may_end_on_another_thread) {
@@ -81,7 +81,7 @@ TEST_F(api, nvtx_ranges_are_scopes_and_may_end_on_another_thread) {
   nvtxRangePop();
   run.finalize();
 
-  const auto found = analysis::summarize({{run.path()}});
+  const auto found = topics::summarize({{run.path()}});
   EXPECT_EQ(scope_at(found, {"pushed", "größe"}).gpu_ns, 1U);
   EXPECT_EQ(scope_at(found, {"pushed", "größe"}).unfinished, 0U);
   EXPECT_EQ(scope_at(found, {"pushed", "registered"}).gpu_ns, 2U);
@@ -113,12 +113,12 @@ TEST_F(api, one_session_loses_nothing_while_threads_and_other_sessions_come_and_
     }
   }
   steady.finalize();
-  const auto found = analysis::summarize({{steady.path()}});
-  const analysis::scope_node step = scope_at(found, {"left open", "step"});
+  const auto found = topics::summarize({{steady.path()}});
+  const topics::scope_row step = scope_at(found, {"left open", "step"});
   EXPECT_TRUE(found.complete());
   EXPECT_EQ(step.count, waves * threads * steps);
   EXPECT_EQ(step.kernels, step.count);
-  EXPECT_EQ(step.metrics.at("n"), analysis::metric_value(static_cast<std::int64_t>(step.count)));
+  EXPECT_EQ(step.metrics.at("n"), format::metric_value(static_cast<std::int64_t>(step.count)));
 }
 
 TEST_F(api, the_last_session_may_end_while_threads_still_launch) {
@@ -132,9 +132,18 @@ TEST_F(api, the_last_session_may_end_while_threads_still_launch) {
     const session run = start("run");
     fake_launch("mine", 3, 1);
     run.finalize();
-    const auto found = analysis::summarize({{run.path()}});
-    ASSERT_EQ(std::ranges::count(found.kernels, "mine", &analysis::kernel_row::name), 1);
+    const auto found = topics::summarize({{run.path()}});
+    ASSERT_EQ(std::ranges::count(found.of<topics::kernels>().rows, "mine", &topics::kernel_row::name), 1);
   }
+}
+
+TEST_F(api, start_with_takes_every_option_of_run) {
+  EXPECT_THROW(start_with("run", {{"arguments", "no"}}), std::invalid_argument);
+  EXPECT_THROW(start_with("run", {{"size", "1M"}}), std::invalid_argument);
+  const session run = start_with("run", {{"arguments", "false"}, {"mode", "auto"}, {"max_size", "1M"}});
+  run.finalize();
+  const auto found = topics::summarize({{run.path()}});
+  EXPECT_TRUE(found.any_file_has(format::process::without_arguments) && found.files[0].modes.starts_with("auto"));
 }
 
 TEST_F(api, a_mode_is_parsed_and_reaches_the_recording) {
@@ -142,7 +151,7 @@ TEST_F(api, a_mode_is_parsed_and_reaches_the_recording) {
   const session run = start("run", mode("pcsampling"));
   fake_launch("k", 1, 0);
   run.finalize();
-  const auto found = analysis::summarize({{run.path()}});
+  const auto found = topics::summarize({{run.path()}});
   EXPECT_EQ(found.files.at(0).modes, "pcsampling:interval=1000");
   EXPECT_EQ(found.files.at(0).samples, 10);
 }

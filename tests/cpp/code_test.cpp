@@ -3,21 +3,28 @@
 
 #include <random>
 
-#include "analysis/listing.hpp"
 #include "code/occupancy.hpp"
 #include "code/stages.hpp"
+#include "topics/compilations/listing.hpp"
 
 namespace kernlight::test {
 namespace {
 
 std::string stage_of_add(const char* stage) {
-  static const auto summary = analysis::summarize({std::filesystem::path(TEST_DATA "/triton.klt")});
+  static const auto summary = topics::summarize({std::filesystem::path(TEST_DATA "/triton.klt")});
   return load_stage(summary, choose_compilation(summary, "add", ""), stage);
 }
 
 std::string mutated(std::string bytes, std::mt19937& random) {
   for (auto edits = 1 + random() % 20; edits > 0; --edits) bytes[random() % bytes.size()] = static_cast<char>(random());
   return bytes.substr(0, random() % 8 == 0 ? random() % bytes.size() : bytes.size());
+}
+
+TEST(line_table, an_unknown_version_is_named) {
+  std::string bytes = stage_of_add("cubin");
+  bytes[code::cubin(bytes).section(".debug_line").data() - bytes.data() + 4] = 5;
+  EXPECT_THAT([&] { code::origins_in_cubin(bytes, "add", ""); },
+              ::testing::ThrowsMessage<code::bad_cubin>(::testing::HasSubstr("DWARF version 5")));
 }
 
 TEST(occupancy, agrees_with_nvidias_calculator) {
@@ -99,7 +106,7 @@ TEST(stages, any_text_gives_an_origin_for_each_line) {
     const std::string whole = stage_of_add(stage);
     for (int round = 0; round < 50; ++round) {
       const std::string text = mutated(whole, random) + "\n";
-      EXPECT_EQ(analysis::list_stage(text, stage).size(), std::count(text.begin(), text.end(), '\n'));
+      EXPECT_EQ(topics::list_stage(text, stage).size(), std::count(text.begin(), text.end(), '\n'));
     }
   }
 }
@@ -113,7 +120,7 @@ TEST(stages, a_circle_of_locations_ends) {
 
 TEST(distribution, merging_gives_what_adding_does) {
   for (const auto& [first, second] : {std::pair{10, 20}, {10, 5000}, {5000, 10}, {5000, 5000}}) {
-    analysis::distribution a, b, all;
+    stats::distribution a, b, all;
     for (int at = 0; at < first + second; ++at) {
       (at < first ? a : b).add(1000 + 7U * at);
       all.add(1000 + 7U * at);

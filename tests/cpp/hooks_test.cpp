@@ -83,7 +83,7 @@ TEST_F(launch_hooks, session_start_and_stop_are_hook_points) {
   std::string log;
   const std::string started = session_start().add([&](const session&) { log += "start "; });
   const std::string stopped = session_stop().add(
-      [&](const session& ended) { log += analysis::summarize({{ended.path()}}).complete() ? "stop" : "too early"; });
+      [&](const session& ended) { log += topics::summarize({{ended.path()}}).complete() ? "stop" : "too early"; });
   start("run");
   start("run").finalize();
   session_start().remove(started);

@@ -5,12 +5,10 @@
 
 #include <random>
 
-#include "analysis/signatures.hpp"
+#include "export/exporters.hpp"
 #include "format/framing.hpp"
-#include "interop/chrome.hpp"
-#include "interop/hatchet.hpp"
-#include "interop/tritonparse.hpp"
 #include "recordings.hpp"
+#include "topics/signatures/signature_table.hpp"
 
 namespace kernlight::test {
 namespace {
@@ -32,7 +30,7 @@ std::vector<std::string> four_chunks() {
   return chunks;
 }
 
-u64 chunks_read(const analysis::summary& summary) { return summary.scopes[0].gpu_ns; }
+u64 chunks_read(const topics::summary& summary) { return scope_at(summary, {}).gpu_ns; }
 
 // A file whose checksums are right, whatever the tables hold.
 std::string file_with_tables(std::string_view raw, std::optional<std::uint32_t> claimed_bytes = {}) {
@@ -67,6 +65,37 @@ TEST_F(reader, extreme_values_come_back_unchanged) {
   });
   EXPECT_EQ(starts, values);
   EXPECT_EQ(durations, values);
+}
+
+TEST_F(reader, long_columns_that_repeat_come_back_unchanged) {
+  using pauses = std::vector<std::pair<u64, u64>>;
+  for (const u64 value : {0, 1, 300}) {
+    for (const u64 odd_row : {0, 63, 64, 199, 200}) {
+      pauses written, read;
+      for (u64 row = 0; row < 200; ++row) written.emplace_back(value * (row + 1), value + (row == odd_row ? 1 : 0));
+      format::writer writer;
+      for (const auto& [start, duration] : written) writer.add(format::pause{start, duration});
+      format::reader(save(writer.seal())).read([&](const format::pause& pause) {
+        read.emplace_back(pause.start, pause.duration);
+      });
+      EXPECT_EQ(read, written) << value << " but for row " << odd_row;
+    }
+  }
+}
+
+TEST_F(reader, the_rows_before_a_column_runs_out_are_kept) {
+  format::byte_buffer table, tables;
+  table.put_varint(100);
+  table.put_sized(std::string(100, '\2'));
+  table.put_sized(std::string(70, '\5'));
+  tables.put_varint(format::pause::kind);
+  tables.put_sized(table.view());
+  std::vector<u64> ends;
+  format::reader file(save(file_with_tables(tables.view())));
+  file.read([&](const format::pause& pause) { ends.push_back(pause.start + pause.duration); });
+  ASSERT_EQ(ends.size(), 70U);
+  EXPECT_EQ(ends.back(), 75U);
+  EXPECT_THAT(file.faults(), Contains(HasSubstr("a number runs past its end")));
 }
 
 TEST_F(reader, truncated_file_keeps_every_whole_chunk) {
@@ -166,7 +195,7 @@ TEST_F(reader, any_content_behind_a_right_checksum_is_read_safely) {
       format::name{1, 0, format::name_role::scope, "a"}, format::name{2, 1, format::name_role::state, "b"},
       format::name{3, 0, format::name_role::text, "_Z1fv"}, format::thread{1, "t"}, format::device{0, "d"},
       format::metric{1, 5, 3, format::value_type::text, 3}, format::open_scope{1, 1, 5}, format::scope{1, 2, 6, 1, 0},
-      format::launch{1, 1, 2, 6, 3}, kernel_at(7, 1, 3), format::transfer{}, format::sample{1, 3, 3, 3, 7},
+      format::launch{1, 1, 2, 6, 3}, kernel_at(7, 1, 3), format::transfer{}, format::measurement{1, 3, 3, 3, 7},
       format::compilation{1, 1, 3}, format::pause{9, 1}, format::loss{"l", 1}, format::note{"n", 1}));
   const std::unique_ptr<std::FILE, int (*)(std::FILE*)> nowhere(std::fopen("/dev/null", "w"), std::fclose);
   std::mt19937 random(1);
@@ -176,11 +205,10 @@ TEST_F(reader, any_content_behind_a_right_checksum_is_read_safely) {
     for (auto edits = 1 + random() % 3; edits > 0; --edits)
       mutated[random() % mutated.size()] = static_cast<char>(random());
     const auto summary = summarize_bytes(file_with_tables(mutated));
-    interop::export_chrome({std::filesystem::path("test.klt")}, nowhere.get(), {});
-    interop::export_hatchet({std::filesystem::path("test.klt")}, nowhere.get(), {});
-    interop::export_tritonparse({std::filesystem::path("test.klt")}, nowhere.get(), {});
-    analysis::signature_table table;
-    analysis::for_each_run({std::filesystem::path("test.klt")}, "", {}, [&](const auto& run) { table.add(run); });
+    exporters::job given{summary, nowhere.get()};
+    for (auto* write : {exporters::to_chrome, exporters::to_hatchet, exporters::to_tritonparse}) write(given);
+    topics::signature_table table;
+    stream::for_each_run({std::filesystem::path("test.klt")}, "", {}, [&](const auto& run) { table.add(run); });
     refused += ::testing::Value(summary.files[0].warnings, Contains(HasSubstr("malformed"))) ? 1 : 0;
   }
   EXPECT_GT(refused, 200);

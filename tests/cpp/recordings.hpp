@@ -7,8 +7,8 @@
 #include <filesystem>
 #include <fstream>
 
-#include "analysis/summary.hpp"
 #include "format/writer.hpp"
+#include "topics/summary.hpp"
 
 namespace kernlight::test {
 
@@ -36,7 +36,7 @@ inline std::filesystem::path save(std::string_view bytes) {
   return "test.klt";
 }
 
-inline analysis::summary summarize_bytes(std::string_view bytes) { return analysis::summarize({save(bytes)}); }
+inline topics::summary summarize_bytes(std::string_view bytes) { return topics::summarize({save(bytes)}); }
 
 // A whole file of one chunk.
 std::string file_of(const auto&... records) {
@@ -54,10 +54,10 @@ inline format::kernel kernel_at(format::u64 start, format::u64 duration, format:
   return kernel;
 }
 
-inline const analysis::scope_node& scope_at(const analysis::summary& summary, const std::vector<std::string>& path) {
+inline const topics::scope_row& scope_at(const topics::summary& summary, const std::vector<std::string>& path) {
   std::size_t node = 0;
-  for (const std::string& step : path) node = summary.scopes[node].children.at(step);
-  return summary.scopes[node];
+  for (const std::string& step : path) node = summary.paths[node].children.at(step);
+  return summary.of<topics::scopes>().rows[node];
 }
 
 }  // namespace kernlight::test

@@ -112,10 +112,12 @@ CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
 }
 
 CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) {
+  fake::launches_cut += fake::launches_under_way;
   return change([&] { cupti.kinds.erase(kind); });
 }
 
 CUptiResult cuptiActivityFlushAll(uint32_t flag) {
+  if (flag == CUPTI_ACTIVITY_FLAG_FLUSH_FORCED) fake::launches_cut += fake::launches_under_way;
   return change([&] {
     if (flag == CUPTI_ACTIVITY_FLAG_FLUSH_FORCED || !cupti.holds_unfinished) fake::hand_over_buffer();
   });

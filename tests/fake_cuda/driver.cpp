@@ -24,10 +24,9 @@ struct gpu_state {
   std::deque<graph> graphs;
   std::atomic<graph*> capture = nullptr;
   std::uint64_t last_node = 0;
+  std::int64_t last_grid = 0;
 };
 gpu_state& gpu = *new gpu_state;
-
-CUcontext the_context() { return reinterpret_cast<CUcontext>(&gpu); }
 
 // Like the real one, it holds no lock of its own during a callback.
 void notify(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
@@ -50,9 +49,10 @@ void notify_graph(CUpti_CallbackId id, graph& whole, node* part = nullptr, node*
 }
 
 void call(CUpti_CallbackId id, const char* symbol, CUresult result, const std::function<void(std::uint32_t)>& body,
-          std::uintptr_t stream = 0) {
+          std::uintptr_t stream = 0, CUfunction function = nullptr) {
   cuInit(0);
-  cuLaunchKernel_params of_kernel{.gridDimX = 2,
+  cuLaunchKernel_params of_kernel{.f = function,
+                                  .gridDimX = 2,
                                   .gridDimY = 3,
                                   .gridDimZ = 4,
                                   .blockDimX = 128,
@@ -110,6 +110,25 @@ void submit(CUpti_CallbackId id, const char* symbol, const Record& prototype, st
 }
 
 }  // namespace
+
+CUcontext the_context() { return reinterpret_cast<CUcontext>(&gpu); }
+
+void launch_function(const char* name, CUfunction function, std::uint64_t ns,
+                     const std::function<void(std::uint64_t)>& run, std::uint32_t stream) {
+  const auto body = [&](std::uint32_t correlation) {
+    const std::lock_guard lock(mutex);
+    CUpti_ActivityKernel9 record{};
+    record.kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL;
+    record.name = cupti.names.insert(name).first->c_str();
+    record.correlationId = correlation, record.streamId = stream, record.gridId = ++gpu.last_grid;
+    record.start = static_cast<std::uint64_t>(std::chrono::steady_clock::now().time_since_epoch().count());
+    record.end = record.start + ns;
+    run(static_cast<std::uint64_t>(record.gridId));
+    append_record(&record, sizeof record, true);
+  };
+  call(CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel, name, CUDA_SUCCESS, body, 0, function);
+}
+
 }  // namespace fake
 
 using fake::gpu;
@@ -221,6 +240,17 @@ void fake_replay(int graph) {
     for (const fake::node& each : gpu.graphs.at(static_cast<std::size_t>(graph))) each.run(correlation, each.id);
   });
 }
+
+void fake_slow_launch(int of_graph) {
+  const auto id = of_graph != 0 ? CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch : CUPTI_DRIVER_TRACE_CBID_cuMemsetD8_v2;
+  fake::call(id, nullptr, CUDA_SUCCESS, [](std::uint32_t) {
+    ++fake::launches_under_way;
+    usleep(1000);
+    --fake::launches_under_way;
+  });
+}
+
+int fake_launches_cut() { return fake::launches_cut; }
 
 void fake_update(int graph) {
   fake::graph &captured = *gpu.capture, &instance = gpu.graphs.at(static_cast<std::size_t>(graph));

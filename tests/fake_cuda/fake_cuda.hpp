@@ -11,11 +11,19 @@ extern "C" {
 void fake_launch(const char* name, std::uint64_t ns, std::uint32_t stream);
 void fake_copy(std::uint64_t bytes, std::uint64_t ns);
 void fake_memset(std::uint64_t bytes, std::uint64_t ns);
+// Each CTA has one warp, which spends `cycles` in the table's first site, `rounds` times.
+void fake_probed_launch(const char* name, const char* table, std::size_t table_bytes, std::uint32_t ctas,
+                        std::uint32_t rounds, std::uint64_t cycles);
+std::size_t fake_allocated_bytes();
 void fake_failed_launch(const char* name, int result);
 
 void fake_begin_capture();
 int fake_end_capture();  // also instantiates the graph, and returns its number
 void fake_replay(int graph);
+// Of an empty graph, or a memset of nothing. The second counts those during which records were turned off or forced
+// out.
+void fake_slow_launch(int of_graph);
+int fake_launches_cut();
 // Ends the capture, and updates that graph with it.
 void fake_update(int graph);
 

@@ -7,6 +7,7 @@
 #include <atomic>
 #include <cstdint>
 #include <cstring>
+#include <functional>
 #include <map>
 #include <mutex>
 #include <set>
@@ -38,9 +39,15 @@ struct cupti_state {
 inline std::recursive_mutex& mutex = *new std::recursive_mutex;
 inline cupti_state& cupti = *new cupti_state;
 
+inline std::atomic<int> launches_under_way = 0, launches_cut = 0;
+
 // Every record takes this much of a buffer.
 inline constexpr std::size_t record_bytes = 256;
 
+CUcontext the_context();
+// `run` plays the kernel, under the lock.
+void launch_function(const char* name, CUfunction function, std::uint64_t ns,
+                     const std::function<void(std::uint64_t grid_id)>& run, std::uint32_t stream = 7);
 void hand_over_buffer();
 void append_record(const void* record, std::size_t size, bool finished);
 

@@ -7,22 +7,16 @@
 #include <cstring>
 #include <fstream>
 
-#include "analysis/comparison.hpp"
-#include "analysis/hot_lines.hpp"
-#include "analysis/summary_codec.hpp"
-#include "analysis/unfinished.hpp"
-#include "findings/findings.hpp"
+#include "diff/comparison.hpp"
+#include "export/exporters.hpp"
 #include "format/framing.hpp"
-#include "interop/chrome.hpp"
-#include "interop/hatchet.hpp"
-#include "interop/import.hpp"
-#include "interop/perfetto.hpp"
-#include "interop/repro.hpp"
-#include "interop/tables.hpp"
-#include "interop/tritonparse.hpp"
+#include "json/text_stream.hpp"
 #include "ptx/instrument.hpp"
-#include "viewer/kernel_pages.hpp"
-#include "viewer/lanes.hpp"
+#include "report/renderers.hpp"
+#include "repro/repro.hpp"
+#include "stream/open.hpp"
+#include "topics/summary.hpp"
+#include "viewer/drawings.hpp"
 
 namespace kernlight::test {
 namespace {
@@ -36,42 +30,38 @@ std::string in_memory(std::string_view bytes) {
 }
 
 std::string text_of(const std::filesystem::path& path) {
-  interop::text_stream text(path);
+  json::text_stream text(path);
   while (text.read_more()) {
   }
   return std::string(text.window());
 }
 
-void look_inside(const std::vector<analysis::input>& files, const analysis::summary& summary, std::FILE* out) {
-  const auto probes = analysis::summarize_probes(files, summary, "");
-  findings::find_all({summary, probes});
-  analysis::find_unfinished(files, summary);
-  analysis::compare({files, summary}, {files, summary}, {});
-  analysis::decode_summary(analysis::encode_summary(analysis::reduce(files[0])));
-  text::json_writer json(out);
-  json.object([&] {
-    viewer::write_warps(json, files, summary);
-    for (const analysis::kernel_row& row : summary.kernels) {
-      std::size_t room = SIZE_MAX;
-      viewer::write_code(json, summary, row.name, [](const std::string&) { return std::string(); }, room);
-    }
-  });
-  if (!summary.kernels.empty()) interop::make_reproducer(files, summary, summary.kernels[0].name, std::nullopt);
+void look_inside(const topics::summary& all, std::FILE* out) {
+  topics::decode_summary(topics::encode_summary(topics::reduce(all.inputs[0])));
+  report::write_text(out, describe(diff::compare(all, all, ""), SIZE_MAX, false));
+  const auto& kernels = all.of<topics::kernels>().rows;
+  for (const std::string& kernel : {std::string(), kernels.empty() ? "" : kernels[0].name}) {
+    const topics::question asked{.all = all, .kernel = kernel, .is_brief = true};
+    const report::document whole = describe(asked);
+    for (const char* form : {"text", "json", "csv"}) report::write(out, whole, form);
+  }
+  if (!kernels.empty()) repro::make_reproducer(all, kernels[0].name, std::nullopt);
 }
 
 // One of the things that commands do. The choice comes from the input, so that a fault can be repeated.
 bool read_like_a_command(std::string_view bytes) try {
   static std::FILE* const out = std::fopen("/dev/null", "w");
-  const auto files = interop::open_inputs({in_memory(bytes)});
-  const analysis::summary summary = analysis::summarize(files);
+  setenv("KERNLIGHT_NVDISASM", "/bin/true", 1);
+  const topics::summary all = topics::summarize(stream::open_inputs({in_memory(bytes)}));
+  exporters::job given{all, out, all.notices()};
   switch (format::hash(bytes) % 8) {
-    case 0: interop::export_chrome(files, out, {}); break;
-    case 1: interop::export_perfetto(files, out, {}); break;
-    case 2: interop::export_hatchet(files, out, {}); break;
-    case 3: interop::export_tritonparse(files, out, {}); break;
-    case 4: interop::export_tables(files, out); break;
-    case 5: viewer::lanes(files, summary, {}); break;
-    default: look_inside(files, summary, out);
+    case 0: exporters::to_chrome(given); break;
+    case 1: exporters::to_perfetto(given); break;
+    case 2: exporters::to_hatchet(given); break;
+    case 3: exporters::to_tritonparse(given); break;
+    case 4: exporters::to_tables(given); break;
+    case 5: viewer::write_page(out, all, {}); break;
+    default: look_inside(all, out);
   }
   return true;
 } catch (const format::malformed&) {
@@ -157,8 +147,8 @@ bool instrument_ptx(std::string_view input) try {
 
 std::vector<std::string> ptx_texts() {
   std::vector<std::string> all;
-  const analysis::summary summary = analysis::summarize({data / "stalls.klt"});
-  for (const analysis::compilation_row& row : summary.compilations) {
+  const topics::summary summary = topics::summarize({data / "stalls.klt"});
+  for (const topics::compilation_row& row : summary.of<topics::compilations>().rows) {
     const std::string ptx = summary.artifacts.load(row.hash, "ptx").value_or("");
     if (row.name != "attention") all.push_back(ptx.substr(0, ptx.find("\t.section")));
   }

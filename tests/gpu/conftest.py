@@ -1,11 +1,13 @@
+import contextlib
 import fcntl
 import functools
 import importlib.util
 import shutil
+import subprocess
 
 import pytest
 
-from support import cli
+from support import KERNLIGHT, ROOT, cli
 
 
 @functools.cache
@@ -19,6 +21,17 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: (item.get_closest_marker("alone") is not None, item.name != "test_gpt2[compiled]"))
 
 
+@contextlib.contextmanager
+def locked(path, how):
+    with open(path, "w") as lock:
+        fcntl.flock(lock, how)
+        yield
+
+
+def may_use_the_gpu(command):
+    return command[3] == "run" if command[:3] == KERNLIGHT else command[0] != "nvcc"
+
+
 @pytest.fixture(autouse=True)
 def gpu(request, tmp_path_factory, monkeypatch):
     if why_no_gpu():
@@ -28,9 +41,22 @@ def gpu(request, tmp_path_factory, monkeypatch):
     # Without bytecode, most of the time goes into importing PyTorch.
     monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
     monkeypatch.setenv("PYTHONPYCACHEPREFIX", str(common / "bytecode"))
-    with open(common / "gpu.lock", "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX if request.node.get_closest_marker("alone") else fcntl.LOCK_SH)
-        yield
+    if not request.node.get_closest_marker("alone"):
+        with locked(common / "gpu.lock", fcntl.LOCK_SH):
+            yield
+        return
+
+    # Compilers and reports run beside the other tests.
+    def run_alone(command, run=subprocess.run, **options):
+        script = next((at for at, word in enumerate(command) if word.endswith(".py")), None)
+        if script and "torch" in request.fixturenames:
+            turn = [str(ROOT / "tests/gpu/take_turn.py"), str(common / "gpu.lock")]
+            return run([*command[:script], *turn, *command[script:]], **options)
+        with locked(common / "gpu.lock", fcntl.LOCK_EX) if may_use_the_gpu(command) else contextlib.nullcontext():
+            return run(command, **options)
+
+    monkeypatch.setattr(subprocess, "run", run_alone)
+    yield
 
 
 @pytest.fixture

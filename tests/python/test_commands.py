@@ -140,7 +140,7 @@ def test_output_errors_are_reported_and_the_recording_is_never_overwritten():
         ["run"],
         ["run", "--"],
         ["run", "--context", "stack", "--", "true"],
-        ["report"],
+        ["info"],
         ["report", "a", "--top", "0"],
         ["report", "a", "--sort", "size"],
         ["export", "a", "--to", "paper", "-o", "b"],

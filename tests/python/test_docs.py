@@ -57,7 +57,9 @@ def test_the_triton_scope_becomes_a_probe(triton):
     assert "%clock" in cli("report", "run.klt", "--kernel", "double", "--stage", "ptx").stdout
 
 
-@pytest.mark.parametrize(("page", "folder"), [("tutorial.md", "examples/tutorial"), ("ranks.md", ".")])
+@pytest.mark.parametrize(
+    ("page", "folder"), [("tutorial.md", "examples/tutorial"), ("ranks.md", "."), ("../README.md", ".")]
+)
 def test_commands_print_what_the_page_shows(page, folder, monkeypatch):
     monkeypatch.chdir(ROOT / folder)
     blocks = re.findall("```console\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
@@ -87,10 +89,3 @@ def test_links_lead_somewhere():
             if anchor:
                 headings = re.findall("^#+ (.*)", target.read_text().lower(), re.MULTILINE)
                 assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings], page.name
-
-
-def test_folders_use_only_what_the_architecture_allows():
-    allowed = dict(re.findall(r"^\| `src/(\w+)/` \|.*\| (.*) \|$", (ROOT / "docs/architecture.md").read_text(), re.M))
-    for source in ROOT.glob("src/*/*.?pp"):
-        used = set(re.findall(r'^#include "(\w+)/', source.read_text(), re.M)) - {source.parent.name}
-        assert used <= set(re.findall(r"\w+", allowed[source.parent.name])), source

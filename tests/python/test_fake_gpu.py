@@ -21,7 +21,7 @@ def test_each_kernel_carries_its_scope_and_its_launch_shape(fake_gpu):
     found = report()
     assert found["complete"]
     assert found["kernels"][0] == {
-        "name": "void fill<float>(float*)",
+        **{"name": "void fill<float>(float*)", "short_name": "fill", "class": "other"},
         **{"count": 100, "untimed": 0, "total_ns": 5050, "min_ns": 1, "max_ns": 100, "p50_ns": 50, "p99_ns": 99},
         "slowest": {
             **{"grid": [2, 3, 4], "block": [128, 2, 1], "registers": 40, "shared_bytes": 1536},
@@ -173,6 +173,22 @@ def test_cupti_stays_attached_beside_another_thread_and_from_then_on(fake_gpu):
     assert python(fake_gpu, code).stderr.count(STAYS) == 1
     for name in ("first", "second", "alone"):
         assert (report(f"{name}.klt")["complete"], list(report(f"{name}.klt").kernels)) == (True, [name])
+
+
+@pytest.mark.parametrize("of_graph", [0, 1])
+def test_a_session_ends_between_two_launches_of_another_thread(fake_gpu, of_graph):
+    code = f"""
+        import itertools, threading, time
+        with kernlight.start():
+            gpu.fake_slow_launch(1)
+            go_on = lambda: [gpu.fake_slow_launch({of_graph}) for _ in itertools.count()]
+            threading.Thread(target=go_on, daemon=True).start()
+            for _ in range(20):
+                kernlight.start("inner").finalize()
+                time.sleep(0.003)
+        print(gpu.fake_launches_cut())
+    """
+    assert int(python(fake_gpu, code).stdout) <= 2  # a stalled machine may outlast the wait. Without it, there are 20
 
 
 def test_each_replay_has_the_scopes_of_the_capture_that_last_updated_its_graph(fake_gpu):

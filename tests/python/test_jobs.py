@@ -28,6 +28,10 @@ LAUNCHER = """
     if os.environ.get("BUSY"):
         kernlight.scope("launch")(int)()
         time.sleep(1.2)  # until that is in its file
+    if place := os.environ.get("MEET"):  # with the launcher of the other node
+        os.makedirs(f"{place}/{first}")
+        while len(os.listdir(place)) < 2:
+            time.sleep(0.01)
     common = os.environ | {"WORLD_SIZE": world, "TORCHELASTIC_RUN_ID": "none"}
     ranks = [common | {"RANK": str(int(first) + at)} for at in range(int(count))]
     workers = [subprocess.Popen([sys.executable, "mark.py", name], env=env) for env in ranks]
@@ -137,7 +141,7 @@ def test_launchers_on_two_nodes_take_no_rank(under_srun, busy, each_node):
             *(
                 (
                     recorded("launcher.py", node * each_node, each_node, world, name),
-                    {"BUSY": busy} | (srun(node, 2, step) if under_srun else {}),
+                    {"BUSY": busy, "MEET": f"meeting{step}"} | (srun(node, 2, step) if under_srun else {}),
                 )
                 for node in range(2)
             )
@@ -148,6 +152,17 @@ def test_launchers_on_two_nodes_take_no_rank(under_srun, busy, each_node):
     assert sorted(each["rank"] for each in found["files"] if each["rank"] is not None) == list(range(world))
     for rank in range(world):
         assert counts(f"job/run.rank{rank}.klt") == {f"rank {rank}": 1}
+
+
+def test_a_rank_that_lost_the_race_with_its_launcher_gets_its_name_at_the_end():
+    lose = """
+    [each.wait() for each in workers]
+    os.rename("job/run.rank1.klt", f"job/run.pid{workers[0].pid}.klt")
+    os.rename(f"job/run.pid{os.getpid()}.klt", "job/run.rank1.klt")
+    """
+    program(LAUNCHER.replace("sys.exit(", f"{lose}sys.exit("), name="launcher.py")
+    execute(*recorded("launcher.py", 1, 1, 2, "a"), env={"BUSY": "1"} | srun(1, 2))
+    assert (counts("job/run.rank1.klt"), counts()) == ({"a": 1}, {"a": 1, "launch": 1})
 
 
 def test_a_wrapper_gives_its_rank_to_its_only_child():
@@ -240,6 +255,30 @@ def test_ended_workers_share_one_cap(ending):
     assert "worker 5" in counts() and "worker 0" not in counts()
     assert "were deleted" in cli("report", "job").stdout + done.stderr
     assert "each process" in " ".join(cli("run", "--help").stdout.split())
+
+
+@pytest.mark.parametrize("killed", [0, 2])
+def test_the_worker_that_deletes_files_notes_that_in_its_own(killed):
+    # A busy worker fills well over half of the cap.
+    code = f"""
+        import kernlight, os, random, time
+        def work(scopes):
+            for _ in range(scopes):
+                with kernlight.scope("work", {{"load": random.random()}}):
+                    pass
+        for worker in range({killed} or 1):
+            if os.fork() == 0:
+                work(65_000)
+                time.sleep(1.2), os.kill(os.getpid(), 9) if {killed} else os._exit(0)
+            os.wait()
+        if os.fork() == 0:
+            work(1), time.sleep(0.7), work(0 if {killed} else 65_000)
+            os._exit(0)
+        os.wait()
+    """
+    run(code, flags=["-o", "job/run.klt", "--max-size", "1MB"])
+    assert len(list(Path("job").glob("run.pid*"))) == (2 if killed else 1)
+    assert "were deleted" in cli("report", "job").stdout
 
 
 @pytest.mark.parametrize("crash", ["time.sleep(1.2), os.kill(os.getpid(), 9)", "raise KeyError"])

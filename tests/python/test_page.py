@@ -80,6 +80,21 @@ def test_the_overview_sorts_filters_and_changes_its_theme(view):
     expect(section(tab, "Warps")).to_contain_text("--mode auto")
 
 
+def test_the_page_has_the_shares_the_tables_and_the_notices_of_the_text(view, fake_gpu):
+    code = 'gpu.fake_copy(4096, 600), launch("k", 300), launch("l"), gpu.fake_drop_records(5)'
+    python(fake_gpu, f"with kernlight.start(): {code}")
+    tab = view("kernlight.klt")
+    assert "75.0%" in cli("report", "kernlight.klt", "--section", "kernels").stdout
+    expect(tab.locator("#kernels tbody tr").first).to_contain_text("75.0%")
+    expect(section(tab, "Copies and memsets")).to_contain_text("4.1 kB")
+    expect(tab.locator(".warning")).to_contain_text("dropped 5")
+
+
+def test_the_overview_has_the_budget_of_a_step(view):
+    tab = view(ROOT / "examples/train.klt")
+    expect(section(tab, "A mean step").get_by_role("row").filter(has_text="launches too late")).to_contain_text("64.5%")
+
+
 def test_the_timeline_zooms_pans_searches_and_links_by_keyboard(view):
     tab = view(ROOT / "examples/train.klt")
     tab.locator(".flame").get_by_role("button", name="backward").click()
@@ -126,7 +141,7 @@ def test_a_long_recording_is_thinned_with_exact_totals_and_a_window_has_all(view
     execute(Path(os.environ["KERNLIGHT_FAKE_CUDA"]).parent / "benchmarks/make_ranks", ".", 2, 2000)
     tab = view(".")
     expect(tab.locator(".figures")).to_contain_text("400,000")
-    expect(section(tab, "Ranks")).to_contain_text("rank 1, a straggler")
+    expect(section(tab, "Ranks, the slowest first")).to_contain_text("rank 1  STRAGGLER")
     tab.get_by_role("link", name="Timeline").click()
     expect(tab.locator(".warning")).to_contain_text("thinned: of 404,000 events")
     tab = view(".", "--window", "1s:1001.9ms", at="#timeline")

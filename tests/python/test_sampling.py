@@ -23,11 +23,11 @@ def test_each_finding_fires_on_its_fault_alone(name):
     check_finding(DATA / "findings", name)
 
 
-def test_the_text_annotates_the_source_and_ends_with_the_findings():
+def test_the_text_annotates_the_source_and_leads_with_the_findings():
     text = cli("report", STALLS, "--kernel", "chase").stdout
     (line,) = (each for each in text.splitlines() if "planted: memory" in each)
     assert line.split()[1] == str(line_of("planted: memory", "planted.py")) and "waiting for global memory" in line
-    assert "not to one launch" in text and text.splitlines()[-1].split()[0] == "Next:"
+    assert "not to one launch" in text and text.index("Next:") < text.index("planted: memory")
     rows = list(csv.DictReader(cli("report", STALLS, "--kernel", "chase", "--format", "csv").stdout.splitlines()))
     assert {"samples", "line", "finding"} <= {row["kind"] for row in rows}
     assert [row["kernel"] for row in report(STALLS, "--filter", "CHAIN")["findings"]] == ["chain"]

@@ -1,11 +1,12 @@
 import os
+import re
 import stat
 from pathlib import Path
 
 import pytest
 
 import kernlight
-from support import messages, python, report
+from support import cli, messages, python, report
 
 
 @pytest.fixture(autouse=True)
@@ -139,3 +140,10 @@ def test_sessions_leave_no_thread_or_descriptor_behind():
         print(held() == before)
     """
     assert python(code).stdout == "True\n"
+
+
+def test_start_takes_each_option_of_run_and_no_other():
+    flags = set(re.findall(r"^ +--(?:no-)?([a-z-]+)", cli("run", "--help").stdout, re.M))
+    done = python("kernlight.start(size=1)", status=1)
+    assert "TypeError" in done.stderr
+    assert set(done.stderr.split("Use one of ")[-1].strip(".\n").replace("_", "-").split(", ")) == flags

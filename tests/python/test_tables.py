@@ -77,7 +77,13 @@ def test_load_and_parquet_give_the_same_tables_with_a_row_for_each_launch():
     assert {name: table.to_pylist() for name, table in tables.items()} == {
         path.stem: parquet.read_table(path).to_pylist() for path in Path("out").iterdir()
     }
-    assert [name for name, table in tables.items() if not table.num_rows] == ["losses", "notes"]
+    assert [name for name, table in tables.items() if not table.num_rows] == [
+        "losses",
+        "notes",
+        "operators",
+        "step_marks",
+        "waits",
+    ]
     sums = tables["kernels"].group_by("name").aggregate([("duration_ns", "sum"), ("name", "count")]).to_pylist()
     assert {row["name"]: (row["name_count"], row["duration_ns_sum"]) for row in sums} == {
         name: (row["count"], row["total_ns"]) for name, row in report(*paths[:-1]).kernels.items()
@@ -95,7 +101,7 @@ def test_many_batches_and_untimed_launches_and_warnings_come_through(fake_gpu):
         time.sleep(1), gpu.fake_hang(), launch("hung"), time.sleep(1.5), os.kill(os.getpid(), 9)
     """
     python(fake_gpu, code, status=-9)
-    with pytest.warns(RuntimeWarning, match="no end"):
+    with pytest.warns(RuntimeWarning, match="no end|no GPU time"):
         kernels = kernlight.load("kernlight.klt")["kernels"]
     assert Counter(kernels["name"].to_pylist()) == {"k0": 50_000, "k1": 50_000, "k2": 40_000, "hung": 1}
     assert kernels["duration_ns"].null_count == 1

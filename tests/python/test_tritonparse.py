@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
+import zstandard
 
 from support import ROOT, cli, execute, kernel_report, report, run, trace
 
@@ -15,7 +16,7 @@ LINES = gzip.decompress(RAW.read_bytes()).splitlines(keepends=True)
 
 
 def zstd(data):
-    return pytest.importorskip("zstandard").compress(data)
+    return zstandard.compress(data)
 
 
 def parse(log, folder):
@@ -106,7 +107,7 @@ def test_the_export_passes_tritonparses_schemas_and_its_parser(torch):
     parse(LOG, "parsed")
     (mapped,) = Path("parsed").glob("*.ndjson*")
     text = gzip.decompress(mapped.read_bytes()) if mapped.suffix == ".gz" else None
-    text = text or pytest.importorskip("zstandard").open(mapped).read()
+    text = text or zstandard.open(mapped).read()
     first = next(event for event in map(json.loads, text.splitlines()) if event["event_type"] == "compilation")
     assert first["payload"]["source_mappings"]["ptx"] and first["payload"]["source_mappings"]["python"]
     for kernel in ["softmax", "anything"]:

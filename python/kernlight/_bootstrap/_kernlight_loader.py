@@ -43,7 +43,7 @@ def import_kernlight() -> bool:
 def inherit(sessions: "list[object]") -> object:
     """In a process that multiprocessing has spawned, which must start whatever happens here."""
     try:
-        return importlib.import_module("kernlight._children").inherit(sessions) if import_kernlight() else None
+        return importlib.import_module("kernlight._frameworks").inherit(sessions) if import_kernlight() else None
     except Exception as error:
         print(f"kernlight: cannot record this worker: {error}", file=sys.stderr)
         return None

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from types import ModuleType
 from typing import Any
 
-from kernlight import _native
+from kernlight import _native, _operators
 from kernlight._triton import trouble
 from kernlight._triton.patches import Patches
 from kernlight._triton.values import Argument
@@ -36,7 +36,8 @@ def as_trials() -> Iterator[None]:
     _native.take_launched_hash()
     before = _native.set_trial(True)
     try:
-        yield
+        with _operators.Compiling("autotuning", traces=False):
+            yield
     finally:
         _native.set_trial(before)
 

@@ -46,6 +46,7 @@ def _on_compile(theirs: Callable[..., object] | None, **event: Any) -> None:
         metadata = event["metadata"]
         made = facts.Compilation(metadata["hash"], metadata, event["metadata_group"], event["src"])
         facts.add(made, event["cache_hit"], times=event["times"])
+        _native.add_compiling("Triton", 1000 * event["times"].total)
     if theirs:
         theirs(**event)
 

@@ -2,7 +2,7 @@
 
 import hashlib
 
-from kernlight import __version__
+from kernlight._native import __version__
 
 _PREFIX = "kernlight-"
 

@@ -1,6 +1,7 @@
 """Session start and stop, as hook points."""
 
 import atexit
+import os
 
 from kernlight import _native
 from kernlight._sessions import Session
@@ -17,8 +18,9 @@ def session_stop(session: Session) -> None:
     """A session has been finalized, and the file at `session.path` is complete."""
 
 
-def announce(point: str, session: Session) -> None:
-    call_each_safely(session_start if point == "session_start" else session_stop, session)
+def announce(point: str, number: int, path: bytes) -> None:
+    """Called by the library."""
+    call_each_safely(session_start if point == "session_start" else session_stop, Session(number, os.fsdecode(path)))
 
 
 @atexit.register

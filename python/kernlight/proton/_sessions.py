@@ -87,7 +87,7 @@ def start(
     options: dict[str, Any] = {"context": context and context.lower(), "hook": hook, "mode": mode}
     try:
         # As in Proton, a kernel's `launch_metadata` runs only if a hook asks for it.
-        session = kernlight.start(recording, arguments=False, source=mode is not None, **options)
+        session = kernlight.start(recording, operators=False, arguments=False, source=mode is not None, **options)
     except ValueError:
         session = kernlight.start(recording, **options)  # resumes one that kernlight's own `start` made
     for known in _profiles.values():

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+#include <memory>
+#include <thread>
+
+namespace kernlight::cuda {
+
+// Keeps launches out of CUPTI while its records are switched or forced out. A graph launch that is under way then makes
+// CUPTI 13.0 lose a buffer of 4 MB on the GPU and on the host, and every later flush searches all that it has lost.
+// Any launch writes into its thread's buffer, which a forced flush takes away.
+//
+// Both sides give up after a while, because a launch can wait for the GPU, and that risk is better than a deadlock.
+class launch_gate {
+ public:
+  // Returns the ticket for `leave`.
+  std::uint32_t enter() {
+    for (;;) {
+      const bool is_open = soon([&] { return !closed_; });
+      const std::uint32_t ticket = round_of(state_++);
+      if (!is_open || !closed_) return ticket;
+      leave(ticket);
+    }
+  }
+  void leave(std::uint32_t ticket) {
+    if (!was_used_) was_used_ = true;
+    for (std::uint64_t seen = state_; round_of(seen) == ticket && !state_.compare_exchange_weak(seen, seen - 1);) {
+    }
+  }
+  // Forgets who is inside: without callbacks, they left unseen.
+  void reset() { state_ = std::uint64_t{round_of(state_) + 1} << 32; }
+
+  // It is closed for as long as the result lives. One thread at a time may close it.
+  [[nodiscard]] auto close() {
+    closed_ = true;
+    soon([&] { return static_cast<std::uint32_t>(state_) == 0; });
+    // CUPTI goes on with a launch for a moment after its last callback.
+    if (was_used_.exchange(false)) std::this_thread::sleep_for(std::chrono::microseconds(100));
+    const auto open = [](launch_gate* gate) { gate->closed_ = false; };
+    return std::unique_ptr<launch_gate, decltype(open)>(this);
+  }
+
+ private:
+  static std::uint32_t round_of(std::uint64_t state) { return static_cast<std::uint32_t>(state >> 32); }
+
+  static bool soon(auto&& is_so) {
+    if (is_so()) [[likely]]
+      return true;
+    const auto deadline = std::chrono::steady_clock::now() + std::chrono::milliseconds(100);
+    while (!is_so()) {
+      if (std::chrono::steady_clock::now() > deadline) return false;
+      std::this_thread::sleep_for(std::chrono::microseconds(20));
+    }
+    return true;
+  }
+
+  std::atomic<std::uint64_t> state_ = std::uint64_t{1} << 32;  // the round, which is never 0, and how many are inside
+  std::atomic<bool> closed_ = false, was_used_ = false;
+};
+
+}  // namespace kernlight::cuda

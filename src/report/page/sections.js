@@ -1,0 +1,49 @@
+// Draws any section of the report from its layout, as the text does.
+import { count, duration, element, faint, kernelLink, layout, percent, report, section, table } from "elements.js";
+
+const cellOf = (row, key) => Object.hasOwn(row.shown ?? {}, key) ? row.shown[key] : row[key] ?? null;
+
+function bytes(amount) {
+  const [scale, unit] = [[1e9, "GB"], [1e6, "MB"], [1e3, "kB"]].find(([least]) => amount >= least) ?? [1, "B"];
+  return `${Number((amount / scale).toPrecision(3))} ${unit}`;
+}
+
+function spelled(content, unit) {
+  if (typeof content !== "number") return String(content ?? "-");
+  const shown = { ns: duration, share: percent, bytes }[unit];
+  if (shown) return shown(content);
+  return Number.isInteger(content) ? count(content) : String(Number(content.toPrecision(4)));
+}
+
+const rowsOf = (name, block) =>
+  block.rows ?? (Array.isArray(report[name]?.[block.key]) ? report[name] : report)[block.key];
+
+export function tableOf(block, rows) {
+  const columns = block.columns.map(([heading, key, unit], at) => [
+    heading,
+    (row) => cellOf(row, key),
+    (content, row) =>
+      at < block.columns.length - 1
+        ? spelled(content, unit)
+        : element("span", { title: content }, kernelLink(spelled(content, unit)), cellOf(row, "remark")),
+  ]);
+  return table(columns, rows, { most: 15 });
+}
+
+// The table with that key, for a view that adds to it.
+export function tableIn(name, key = name) {
+  const block = layout[name].find((each) => each.key === key);
+  return [tableOf(block, rowsOf(name, block)), block.beyond_top > 0 && faint(`And ${count(block.beyond_top)} more.`)];
+}
+
+export function sectionsOf(name) {
+  const made = [];
+  for (const block of layout[name]) {
+    const rows = block.title ? rowsOf(name, block) : [];
+    if (block.line) made.at(-1)?.append(faint(block.line));
+    if (!rows.length) continue;
+    const lines = rows.flatMap((row) => row.shown.lines ?? []).join("\n");
+    made.push(section(block.title, "", block.columns.length ? tableOf(block, rows) : element("pre", {}, lines)));
+  }
+  return made;
+}

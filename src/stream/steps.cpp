@@ -1,0 +1,147 @@
+#include "stream/steps.hpp"
+
+#include "stream/loops.hpp"
+
+namespace kernlight::stream {
+namespace {
+
+// The ends that one landmark gives.
+struct series {
+  void add(const step_end& end) {
+    constexpr std::size_t most_kept = 64;
+    if (count++ == 0) start = end.start;
+    if (first.size() < most_kept) first.push_back(end.time);
+    last = std::max(last, end.time);
+  }
+
+  // The first steps that take half as long again as the usual one, and one that holds the program's start.
+  [[nodiscard]] u64 warm_up() const {
+    std::vector<u64> lengths(first.size());
+    for (std::size_t at = 0; at < first.size(); ++at)
+      lengths[at] = first[at] - std::min(first[at], at == 0 ? start : first[at - 1]);
+    std::size_t warm = start == 0 ? 1 : 0;
+    std::vector<u64> ranked(lengths.begin() + static_cast<std::ptrdiff_t>(warm), lengths.end());
+    if (ranked.empty()) return warm;
+    std::ranges::sort(ranked);
+    const u64 usual = ranked[(ranked.size() - 1) / 2];
+    const auto is_long = [&](std::size_t at) { return at < lengths.size() && lengths[at] > usual + usual / 2; };
+    // torch.compile captures its graphs in the third step.
+    if (is_long(2) && count >= 10) warm = 3;
+    while (warm + 1 < lengths.size() && is_long(warm)) ++warm;
+    return warm;
+  }
+
+  u64 count = 0, start = 0, last = 0;
+  std::vector<u64> first;
+};
+
+class step_finder {
+ public:
+  explicit step_finder(const input& file) : in_(file) {}
+
+  step_plan run() {
+    const auto landmarks =
+        format::visitors{[&](const format::step_mark& mark) { add(step_landmarks::of(mark)); },
+                         [&](const format::operator_call& call) {
+                           if (const auto end = landmarks_.of(call, in_)) add(*end);
+                         },
+                         [&](const format::host_wait& wait) { tuning_.add(wait, in_.sites[wait.site]); }};
+    const auto work = format::visitors{landmarks, [&](const format::launch& /*its time is noted*/) {},
+                                       [&](const format::transfer& /*unused*/) { has_gpu_work_ = true; },
+                                       [&](const format::kernel& kernel) {
+                                         const call_pointer& call = in_.calls[kernel.call];
+                                         loops_.add(kernel, in_.launched_at, call && call->is_trial());
+                                         has_gpu_work_ = true;
+                                         if (marks_tuning(kernel.name)) tuning_.add_marker(in_.launched_at);
+                                       }};
+    while (!loops_.is_full() && in_.skim_chunk(work)) {
+    }
+    while (!all_.empty() && in_.skim_chunk(landmarks)) {
+    }
+    step_plan plan = choose();
+    plan.tuning = std::move(tuning_);
+    return plan;
+  }
+
+ private:
+  using key = std::pair<step_source, u64>;
+
+  void add(const step_end& end) { all_[{end.source, end.key}].add(end); }
+
+  bool marks_tuning(u64 kernel_name) {
+    const auto [entry, is_new] = markers_.try_emplace(kernel_name);
+    if (is_new) entry->second = tuning_times::is_marker(in_.names[kernel_name].text);
+    return entry->second;
+  }
+
+  // Of several optimizers, the one that steps most often, and then last.
+  [[nodiscard]] const std::pair<const key, series>* best_of(step_source source) const {
+    const std::pair<const key, series>* best = nullptr;
+    for (const auto& each : all_) {
+      const series& its = each.second;
+      if (each.first.first == source &&
+          (best == nullptr || std::tie(its.count, its.last) > std::tie(best->second.count, best->second.last)))
+        best = &each;
+    }
+    return best;
+  }
+
+  step_plan choose() {
+    using enum step_source;
+    const auto *by_optimizer = best_of(optimizer), *by_profiler = best_of(profiler);
+    // The profiler's ranges also say where the first step begins.
+    if (by_optimizer != nullptr && by_profiler != nullptr &&
+        (by_optimizer->second.count == by_profiler->second.count || by_optimizer->second.count == 1))
+      by_optimizer = nullptr;
+    for (const auto* each : {best_of(call), best_of(scope), by_optimizer, by_profiler}) {
+      if (each != nullptr) return plan_of(each->first, each->second);
+    }
+    const auto anchor = loops_.find();
+    if (!anchor) return {.has_gpu_work = has_gpu_work_};
+    series rounds;
+    for (const u64 time : anchor->times) rounds.add({.time = time});
+    if (loops_.is_full()) rounds.last = ~u64{0};
+    return plan_of({launches, anchor->key}, rounds);
+  }
+
+  [[nodiscard]] step_plan plan_of(key chosen, const series& ends) const {
+    step_plan plan{chosen.first, chosen.second, ends.start, std::ranges::min(ends.first), ends.last, ends.warm_up()};
+    plan.has_gpu_work = has_gpu_work_;
+    if (plan.warm_up < ends.count)
+      plan.steady = {plan.warm_up == 0 ? ends.start : ends.first[plan.warm_up - 1] + 1, ends.last};
+    return plan;
+  }
+
+  context in_;
+  step_landmarks landmarks_;
+  loop_finder loops_;
+  tuning_times tuning_;
+  std::unordered_map<u64, bool> markers_;
+  std::map<key, series> all_;
+  bool has_gpu_work_ = false;
+};
+
+}  // namespace
+
+step_end step_landmarks::of(const format::step_mark& mark) {
+  if (mark.scope == 0) return {step_source::call, 0, 0, mark.time};
+  return {step_source::scope, mark.scope, mark.time - std::min(mark.time, mark.duration), mark.time};
+}
+
+std::optional<step_end> step_landmarks::of(const format::operator_call& call, context& in) {
+  const site& at = in.sites[call.site];
+  const u64 end = call.start + call.duration;
+  if (at.role != format::name_role::range) {
+    if (at.optimizer == nullptr && !stepped_.empty() &&
+        (at.range == nullptr || !at.range->text.starts_with("Optimizer.")))
+      stepped_.clear();
+    return std::nullopt;
+  }
+  if (at.text.starts_with("ProfilerStep#")) return step_end{step_source::profiler, 0, call.start, end};
+  if (at.optimizer != &at || !stepped_.insert(call.site).second) return std::nullopt;
+  return step_end{step_source::optimizer, call.site, 0, end};
+}
+
+step_plan find_steps(const input& file) { return step_finder(file).run(); }
+
+}  // namespace kernlight::stream

@@ -1,0 +1,46 @@
+// Where the steps of a recording end, and which of them are steady.
+#pragma once
+
+#include "stream/context.hpp"
+
+namespace kernlight::stream {
+
+// In the order in which they are preferred.
+enum class step_source : std::uint8_t { call, scope, optimizer, profiler, launches, none };
+
+struct step_end {
+  step_source source = step_source::none;
+  u64 key = 0;    // tells apart the scopes, the optimizers and the kernels
+  u64 start = 0;  // of its step. 0: not known
+  u64 time = 0;
+};
+
+// Picks out the records that may end a step.
+class step_landmarks {
+ public:
+  static step_end of(const format::step_mark& mark);
+  std::optional<step_end> of(const format::operator_call& call, context& in);
+
+ private:
+  std::set<u64> stepped_;  // the sites of the optimizers that have stepped since the model last ran
+};
+
+struct step_plan {
+  [[nodiscard]] bool has(const step_end& end) const {
+    return end.source == source && end.key == key && end.time >= first_end && end.time <= last_end;
+  }
+
+  step_source source = step_source::none;
+  u64 key = 0;
+  u64 first_start = 0;  // 0: the first step cannot be told from the start of the program
+  u64 first_end = 0, last_end = ~u64{0};
+  u64 warm_up = 0;
+  time_range steady;  // everything, if no step is steady
+  bool has_gpu_work = false;
+  tuning_times tuning;
+};
+
+// A pass of its own, which reads as little as it can. Throws std::runtime_error as `context` does.
+step_plan find_steps(const input& file);
+
+}  // namespace kernlight::stream

@@ -1,0 +1,59 @@
+#include <fmt/ranges.h>
+
+#include "text/figures.hpp"
+#include "topics/summary.hpp"
+
+namespace kernlight::topics {
+namespace {
+
+void fill_finding(const summary& all, const finding& it, report::row& out) {
+  std::vector<std::string> places;
+  if (it.line) places.push_back(fmt::format("{}:{}", code::base_name(it.line->file), it.line->line));
+  if (it.scope != 0) places.push_back("in " + all.paths.joined(it.scope));
+  const std::string place = places.empty() ? "outside any scope" : fmt::format("{}", fmt::join(places, ", "));
+  const u64 steps = all.steady_steps(), shown_ns = it.stake_ns / std::max<u64>(steps, 1);
+  out.add("rule", it.rule).add("stake_ns", it.stake_ns).add("step_stake_ns", steps > 0 ? shown_ns : value());
+  out.add("evidence", it.evidence).add("next_step", it.next_step);
+  out.add("kernel", unless_empty(it.kernel)).add("scope", format::list_of(all.paths.steps(it.scope)));
+  out.add("file", it.line ? it.line->file : value()).add("line", it.line ? it.line->line : value());
+  out.show("name", it.rule).show("total_ns", it.stake_ns).show("source", place);
+  out.show("details", fmt::format("{}. {}.", it.evidence, it.next_step));
+  out.lines = {fmt::format("  {:>8}  {}.", text::duration(shown_ns), text::for_terminal(it.evidence, 240)),
+               fmt::format("{:12}Where: {}", "", text::for_terminal(place, 160)),
+               fmt::format("{:12}Next: {}.", "", it.next_step)};
+  if (places.empty()) out.lines.erase(out.lines.begin() + 1);
+}
+
+}  // namespace
+
+void finding_list::add(finding found) {
+  if (const std::size_t at = found.evidence.find(found.kernel); at != std::string::npos)
+    found.evidence.replace(at, found.kernel.size(), short_name(found.kernel));
+  if (found.stake_ns >= least_stake_ns) all.push_back(std::move(found));
+}
+
+void findings::describe(const question& asked, report::section& into) {
+  // Without steps it goes by the busy time, so that a slow start does not hide what is wrong with the kernels.
+  const bool has_steps = asked.all.steady_steps() > 0;
+  const u64 whole_ns = has_steps ? asked.all.of<steps>().spent.total() : asked.all.of<kernels>().advised_ns();
+  finding_list found{std::max<u64>(100'000, whole_ns / 50)};
+  asked.all.for_each_topic([&](const auto& topic) {
+    if constexpr (requires { topic.find(asked, found); }) topic.find(asked, found);
+  });
+  std::erase_if(found.all, [&](const finding& each) {
+    const auto passes = [&](std::string_view step) { return asked.kernel.empty() && asked.matches(step); };
+    return !asked.matches(each.kernel) && std::ranges::none_of(asked.all.paths.steps(each.scope), passes);
+  });
+  std::sort(found.all.begin(), found.all.end(), [](const finding& a, const finding& b) {
+    return std::tie(b.stake_ns, a.rule, a.evidence) < std::tie(a.stake_ns, b.rule, b.evidence);
+  });
+  const std::size_t beyond = asked.is_brief ? keep_first(found.all, asked.most(8)) : 0;
+  into.add({name,
+            "finding",
+            has_steps ? "Findings, by the time at stake in a step" : "Findings, by the time at stake",
+            {},
+            report::rows_of(found.all, std::bind_front(fill_finding, std::cref(asked.all))),
+            beyond});
+}
+
+}  // namespace kernlight::topics

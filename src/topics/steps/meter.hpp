@@ -1,0 +1,63 @@
+// Gives one file's records to the sweep, and sums up what that finds.
+#pragma once
+
+#include "topics/steps/steps.hpp"
+#include "topics/steps/sweep.hpp"
+
+namespace kernlight::topics {
+
+class step_meter {
+ public:
+  step_meter(const stream::step_plan& plan, stream::context& in);
+
+  void add(const stream::step_end& end);
+  void add(const format::operator_call& call);
+  void add(const format::host_wait& wait);
+  void add(const format::pause& pause);
+  void add(const format::kernel& kernel);
+  void add(const format::transfer& transfer);
+  void finish(steps& into);
+
+ private:
+  using place_key = std::tuple<part, sweep::u32, sweep::u32>;  // with a site and a name
+
+  struct kept_step {
+    u64 index, start;
+    budget spent;
+    std::array<sweep::charge, part_count> largest;
+  };
+
+  void add_work(const format::gpu_work& work, part kind);
+  void add_span(part kind, u64 thread, u64 site, u64 name, u64 start, u64 duration);
+  void on_idle(const sweep::charge& made);
+  void on_step(u64 end, const budget& spent);
+  [[nodiscard]] bool is_steady() const { return !has_steady_ || closed_ >= leading_; }
+  void commit(const budget& spent);
+  host_place place_of(const place_key& key);
+  void list_slow_steps(steps& into);
+
+  const stream::step_plan plan_;
+  stream::context& in_;
+  const bool has_steady_;
+  const u64 before_first_;  // 1 if the start-up is closed like a step, before the first
+  const u64 leading_;       // that, and the steps of warm-up
+  stream::step_landmarks landmarks_;
+  sweep sweep_;
+  u64 latest_anchor_ = 0, operators_ = 0, latest_launch_ = 0;
+  std::set<const stream::site*> uploads_;
+
+  // Of the step at hand, which counts only once it has ended.
+  std::map<place_key, idle_row> pending_;
+  std::array<sweep::charge, part_count> largest_{};
+  u64 pending_late_ns_ = 0, pending_stalled_ns_ = 0;
+
+  u64 closed_ = 0, step_start_ = 0, steady_start_ = 0, long_late_ns_ = 0, stalled_ns_ = 0;
+  std::array<u64, 2> longest_late_{};
+  budget spent_;
+  stats::distribution durations_;
+  std::array<stats::distribution, part_count> by_part_;
+  std::map<place_key, idle_row> idle_;
+  std::multimap<u64, kept_step> slowest_;
+};
+
+}  // namespace kernlight::topics

@@ -1,0 +1,96 @@
+// The steps of a program: how long they take, where that time goes, and which were slow.
+#pragma once
+
+#include "stream/steps.hpp"
+#include "topics/question.hpp"
+#include "topics/steps/parts.hpp"
+
+namespace kernlight::topics {
+
+// Where the host was, in words that are the same in every file.
+struct host_place {
+  part kind = part::other;
+  std::string what;  // an operator, a call, a range or a module
+  std::string file;
+  u64 line = 0;
+  bool is_upload = false;           // a synchronization within a copy to the GPU
+  bool is_within_operator = false;  // a late launch, for which `what` is the operator that kept the host
+
+  auto operator<=>(const host_place&) const = default;
+  [[nodiscard]] std::optional<code::source_line> source() const;
+  // Such as "aten::item at train.py:48".
+  [[nodiscard]] std::string label() const;
+  void fields(auto& visit) { visit(kind, what, file, line, is_upload, is_within_operator); }
+};
+
+struct idle_row {
+  u64 ns = 0, exposed_ns = 0;  // see sweep.hpp
+  u64 waits = 0;
+
+  void operator+=(const idle_row& more) { ns += more.ns, exposed_ns += more.exposed_ns, waits += more.waits; }
+  void fields(auto& visit) { visit(ns, exposed_ns, waits); }
+};
+
+struct slow_step {
+  std::size_t file = 0;
+  u64 index = 0, start_ns = 0, duration_ns = 0;  // it starts that long after its recording
+  u64 excess_ns = 0;                             // of its cause, over the median step's
+  host_place cause;
+
+  void fields(auto& visit) { visit(file, index, start_ns, duration_ns, excess_ns, cause); }
+};
+
+class step_meter;
+
+class steps {
+ public:
+  static constexpr auto name = "steps";
+
+  steps();
+  steps(steps&& other) noexcept;
+  steps& operator=(steps&& other) noexcept;
+  ~steps();
+
+  void begin_file(const stream::step_plan& plan, stream::context& in);
+  void read(const format::step_mark& mark, stream::context& in);
+  void read(const format::operator_call& call, stream::context& in);
+  void read(const format::host_wait& wait, stream::context& in);
+  void read(const format::pause& pause, stream::context& in);
+  void read(const format::kernel& kernel, stream::context& in);
+  void read(const format::transfer& transfer, stream::context& in);
+  void end_file(stream::context& in);
+  void merge(steps& part, const stream::placement& at);
+  void fields(auto& visit) {
+    visit(source, scope, count, warm_up, start_up_ns, has_gpu, durations, spent, idle, long_late_ns, stalled_ns, slow);
+  }
+  void describe(const question& asked, report::section& into) const;
+  void find(const question& asked, finding_list& out) const;
+
+  // Those of one part, the most idle time first.
+  [[nodiscard]] std::vector<std::pair<host_place, idle_row>> places_of(part kind) const;
+  // The line that has most of that part, if it has a third.
+  [[nodiscard]] std::optional<code::source_line> main_line_of(part kind) const;
+
+  // Of the file that has most steps.
+  stream::step_source source = stream::step_source::none;
+  std::string scope;
+  u64 count = 0, warm_up = 0, start_up_ns = 0;
+
+  // Of all steady steps. Without those, `spent` to `stalled_ns` are of the whole run.
+  bool has_gpu = false;
+  stats::distribution durations;
+  budget spent;
+  std::map<host_place, idle_row> idle;
+  u64 long_late_ns = 0;         // the part of `launching` in gaps of 10 us or more. Without steps, less the two longest
+  u64 stalled_ns = 0;           // the part in gaps too long to be the cost of a launch
+  std::vector<slow_step> slow;  // the slowest first
+
+ private:
+  std::unique_ptr<step_meter> meter_;  // while a file is read
+};
+
+inline constexpr std::string_view in_the_optimizer = "the optimizer";  // as a `host_place` has it
+inline constexpr u64 longest_launch_ns = 200'000;
+inline constexpr std::size_t most_slow_steps = 100;
+
+}  // namespace kernlight::topics

@@ -1,0 +1,146 @@
+#include "topics/steps/sweep.hpp"
+
+#include <algorithm>
+
+namespace kernlight::topics {
+namespace {
+
+// From the start of a launch call until an idle GPU can run the kernel. It also covers the error of the two clocks.
+constexpr u64 latency_ns = 12'000;
+
+u64 take_from(u64& store, u64 wanted) {
+  const u64 taken = std::min(store, wanted);
+  store -= taken;
+  return taken;
+}
+
+}  // namespace
+
+void sweep::add(const span& given) {
+  constexpr std::size_t most_spans = 1U << 20;
+  if (coming_.size() < most_spans) coming_.push(given);
+}
+
+void sweep::add_end(u64 time) {
+  ends_.insert(std::ranges::upper_bound(ends_, time), time);
+  if (has_gpu_ || ends_.size() < most_held) return;
+  retire(works_.size());
+  while (ends_.size() > most_held / 2) close_step(never, nullptr);
+}
+
+budget sweep::finish() {
+  retire(works_.size());
+  while (!ends_.empty()) close_step(never, nullptr);
+  advance(busy_until_, nullptr);
+  return step_;
+}
+
+void sweep::retire(std::size_t count) {
+  const auto fresh = works_.begin() + static_cast<std::ptrdiff_t>(sorted_);
+  if (!std::ranges::is_sorted(works_, {}, &work::start)) {
+    std::ranges::sort(fresh, works_.end(), {}, &work::start);
+    std::ranges::inplace_merge(works_, fresh, {}, &work::start);
+  }
+  for (std::size_t at = 0; at < count; ++at) take(works_[at]);
+  works_.erase(works_.begin(), works_.begin() + static_cast<std::ptrdiff_t>(count));
+  sorted_ = works_.size();
+}
+
+void sweep::take(const work& next) {
+  if (now_ == 0) now_ = next.start;
+  recording_ns_ += next.recording_ns;
+  while (!ends_.empty() && ends_.front() < (next.launched == never ? next.start : next.launched))
+    close_step(next.start, &next);
+  advance(next.start, &next);
+  u64& until = until_[static_cast<std::size_t>(next.kind)];
+  until = std::max(until, next.end);
+  busy_until_ = std::max(busy_until_, next.end);
+}
+
+void sweep::close_step(u64 latest, const work* next) {
+  if (now_ == 0) now_ = ends_.front();
+  advance(std::min(latest, std::max(ends_.front(), busy_until_)), next);
+  ends_.pop_front();
+  to_.on_step(now_, std::exchange(step_, {}));
+  recording_ns_ = next != nullptr ? next->recording_ns : 0;
+  if (++lead_.steps_ago > 1) lead_.for_launches = lead_.for_all = 0;
+}
+
+void sweep::advance(u64 until, const work* next) {
+  for (std::size_t kind = 0; kind < until_.size(); ++kind) {
+    const u64 end = std::min(until, until_[kind]);
+    if (end > now_) step_.ns[kind] += end - std::exchange(now_, end);
+  }
+  if (now_ < until) charge_gap(until, next);
+}
+
+void sweep::charge_gap(u64 until, const work* next) {
+  if (next == nullptr || !has_gpu_) return charge_host(until, next);
+  const bool is_known = next->launched != never, was_late = is_known && next->launched + latency_ns > busy_until_;
+  if (was_late)
+    charge_host(next->starts_late && next->kind != part::copies ? until : std::min(until, next->launched + latency_ns),
+                next);
+  step_[!is_known ? part::other : was_late && next->kind == part::copies ? part::copies : part::queued] += until - now_;
+  now_ = until;
+}
+
+void sweep::charge_host(u64 until, const work* next) {
+  constexpr std::size_t most_at_once = 256;
+  for (; !coming_.empty() && coming_.top().start < until; coming_.pop()) {
+    if (coming_.top().end + latency_ns > now_ && current_.size() < most_at_once) current_.push_back(coming_.top());
+  }
+  while (now_ < until) {
+    const span* cause = nullptr;
+    u64 end = until;
+    for (const span& each : current_) {
+      // A collection holds Python's lock against all threads.
+      const bool holds_all = each.kind == part::paused || each.kind == part::garbage_collection;
+      if (!holds_all && next != nullptr && each.thread != next->thread) continue;
+      if (each.start > now_) {
+        end = std::min(end, each.start);
+        continue;
+      }
+      if (each.kind == part::synchronization && each.end + latency_ns > now_) note_synchronization(each);
+      // Of two of a kind, the inner.
+      if (each.end > now_ &&
+          (cause == nullptr || std::tie(each.kind, cause->start) < std::tie(cause->kind, each.start)))
+        cause = &each;
+    }
+    if (cause != nullptr) end = std::min(end, cause->end);
+    const u64 ns = end - std::exchange(now_, end);
+    if (cause == nullptr) {
+      charge_late_launch(ns, next != nullptr ? next->site : 0, 0);
+    } else if (cause->kind == part::launching) {
+      charge_late_launch(ns, cause->site, cause->name);
+    } else if (cause->kind != part::paused) {
+      add_idle({cause->kind, cause->site, cause->name, ns, cause->kind == part::synchronization ? ns : 0});
+      if (cause->kind == part::data && lead_.for_all > 0)
+        add_idle({part::synchronization, lead_.site, lead_.name, 0, take_from(lead_.for_all, ns)});
+    }
+  }
+  std::erase_if(current_, [&](const span& each) { return each.end + latency_ns <= now_; });
+}
+
+// It has emptied the GPU's queue. The host was ahead by as long as it waited for that.
+void sweep::note_synchronization(const span& wait) {
+  if (wait.end <= lead_.end) return;
+  lead_.end = wait.end;
+  const u64 waited = std::min(wait.end, busy_until_) - std::min({wait.start, wait.end, busy_until_});
+  recording_ns_ -= std::min(recording_ns_, waited);
+  if (waited > lead_.for_launches) lead_ = {wait.site, wait.name, wait.end, waited, waited};
+}
+
+void sweep::charge_late_launch(u64 ns, u32 site, u32 name) {
+  if (!has_gpu_) return void(step_[part::other] += ns);
+  const u64 own = take_from(recording_ns_, ns), hidden = take_from(lead_.for_launches, ns - own);
+  step_[part::recording] += own;
+  if (hidden > 0) add_idle({part::synchronization, lead_.site, lead_.name, hidden, take_from(lead_.for_all, hidden)});
+  if (ns > own + hidden) add_idle({part::launching, site, name, ns - own - hidden, 0});
+}
+
+void sweep::add_idle(const charge& made) {
+  step_[made.kind] += made.ns;
+  to_.on_idle(made);
+}
+
+}  // namespace kernlight::topics

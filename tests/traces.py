@@ -1,0 +1,62 @@
+"""Plays a host and a GPU with one queue, and writes what they do as torch.profiler would. Times are microseconds."""
+
+import contextlib
+import json
+from pathlib import Path
+
+
+class Machine:
+    def __init__(self):
+        self.events, self.host, self.gpu, self.calls = [], 1000.0, 0.0, 0
+
+    def event(self, category, name, start, duration, thread=1, **arguments):
+        event = {"ph": "X", "cat": category, "name": name, "pid": 1, "tid": thread, "ts": start, "dur": duration}
+        self.events.append(event | {"args": arguments})
+
+    @contextlib.contextmanager
+    def within(self, name, category="cpu_op", **arguments):
+        start = self.host
+        self.host += 1
+        yield
+        self.host += 1
+        self.event(category, name, start, self.host - start, **arguments)
+
+    def call(self, name, duration):
+        self.calls += 1
+        self.event("cuda_runtime", name, self.host, duration, correlation=self.calls)
+        self.host += duration
+
+    def launch(self, name, duration, category="kernel", held_back=0, **arguments):
+        self.call("cudaLaunchKernel" if category == "kernel" else "cudaMemcpyAsync", 5)
+        start = max(self.host, self.gpu) + held_back
+        arguments |= {"correlation": self.calls, "stream": 7, "device": 0, "bytes": 1 << 20}
+        self.event(category, name, start, duration, 7, **arguments)
+        self.gpu = start + duration
+
+    def operator(self, name, duration, **options):
+        with self.within(f"aten::{name}"):
+            self.launch(f"{name}_kernel", duration, **options)
+
+    def matmul(self, m, k, n, duration, kernel="gemm"):
+        with self.within("aten::mm", **{"Input Dims": [[m, k], [k, n]], "Input type": ["c10::BFloat16"] * 2}):
+            self.launch(kernel, duration)
+
+    def synchronize(self):
+        self.call("cudaStreamSynchronize", max(self.gpu - self.host, 0) + 3)
+
+    def item(self):
+        with self.within("aten::item"):
+            self.synchronize()
+
+    def load(self, duration, iterator="_SingleProcessDataLoaderIter"):
+        with self.within(f"enumerate(DataLoader)#{iterator}.__next__", "user_annotation"):
+            self.host += duration
+
+    def step(self, optimizer="SGD"):
+        with self.within(f"Optimizer.step#{optimizer}.step", "user_annotation"):
+            self.operator("_fused_sgd_", 100)
+
+    def save(self, name="trace.json"):
+        devices = [{"id": 0, "name": "GPU", "numSms": 100, "computeMajor": 9, "computeMinor": 0}]
+        Path(name).write_text(json.dumps({"schemaVersion": 1, "deviceProperties": devices, "traceEvents": self.events}))
+        return name
