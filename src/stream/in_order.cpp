@@ -5,7 +5,7 @@
 
 namespace kernlight::stream {
 
-workers::workers() {
+workers::workers(std::size_t tasks) {
   // Each file needs the same buffers, and getting them from the kernel again would take a sixth of the time.
   mallopt(M_MMAP_THRESHOLD, 8 << 20);
   mallopt(M_TRIM_THRESHOLD, 64 << 20);
@@ -13,7 +13,8 @@ workers::workers() {
   constexpr int most_threads = 32;
   cpu_set_t cores;
   const int count = sched_getaffinity(0, sizeof cores, &cores) == 0 ? std::min(CPU_COUNT(&cores), most_threads) : 1;
-  while (std::ssize(threads_) < count) threads_.emplace_back([this](const std::stop_token& stop) { work(stop); });
+  while (std::ssize(threads_) < count && threads_.size() < tasks)
+    threads_.emplace_back([this](const std::stop_token& stop) { work(stop); });
 }
 
 void workers::add(std::function<void()> task) {

@@ -12,10 +12,10 @@
 
 namespace kernlight::stream {
 
-// A thread for each usable core. Tasks that have not begun when it ends are dropped.
+// A thread for each usable core, but no more than `tasks`. Tasks that have not begun when it ends are dropped.
 class workers {
  public:
-  workers();
+  explicit workers(std::size_t tasks);
 
   [[nodiscard]] std::size_t size() const { return threads_.size(); }
   void add(std::function<void()> task);
@@ -33,7 +33,7 @@ class workers {
 void map_in_order(std::size_t count, auto&& make, auto&& take) {
   if (count == 1) return take(0, make(0));
   using result = decltype(make(0));
-  workers pool;
+  workers pool(count);
   std::deque<std::future<result>> waiting;
   for (std::size_t at = 0, next = 0; at < count; ++at, waiting.pop_front()) {
     for (; next < std::min(count, at + 2 * pool.size()); ++next) {

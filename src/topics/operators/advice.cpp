@@ -40,8 +40,10 @@ void operators::find(const question& asked, finding_list& out) const {
     u64 stake_ns = it.stake_ns;
     // Every model has short chains.
     if (rule == operator_rule::elementwise_chain && stake_ns < out.least_stake_ns * 5 / 2) continue;
-    for (const auto& [place, idle] : found.places_of(part::launching))
-      stake_ns += rule == operator_rule::unfused_optimizer && place.what == in_the_optimizer ? idle.ns : 0;
+    if (rule == operator_rule::unfused_optimizer) {
+      for (const auto& [place, idle] : found.places_of(part::launching))
+        stake_ns += place.what == in_the_optimizer ? idle.ns : 0;
+    }
     const bool saves_launches = rule == operator_rule::unfused_optimizer || rule == operator_rule::elementwise_chain ||
                                 rule == operator_rule::math_attention;
     out.add({.rule = names.at(static_cast<std::size_t>(rule)),
