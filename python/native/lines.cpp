@@ -20,9 +20,7 @@ bool is_users(std::string_view file) {
   // Code without a file was typed in, or else a library has generated it.
   if (file.starts_with('<'))
     return file == "<string>" ? program_is_a_string : text::has_any(file, "<stdin python-input-");
-  for (const std::string_view part : {"/site-packages/", "/dist-packages/", "/torchinductor_"}) {
-    if (file.find(part) != std::string_view::npos) return false;
-  }
+  if (text::has_any(file, "/site-packages/ /dist-packages/ /torchinductor_")) return false;
   return std::ranges::none_of(library_prefixes, [&](const std::string& each) { return file.starts_with(each); });
 }
 

@@ -106,8 +106,7 @@ bool is_library(std::string_view file) {
       "signal"
       " socket sre_compile sre_parse string subprocess tempfile textwrap threading tokenize traceback types typing"
       " unittest uuid warnings weakref zipfile ";
-  const auto has = [&](std::string_view part) { return file.find(part) != std::string_view::npos; };
-  if (file.starts_with('<') || has("-packages/") || has("/lib/python") || has("torchinductor_")) return true;
+  if (file.starts_with('<') || text::has_any(file, "-packages/ /lib/python torchinductor_")) return true;
   const std::string_view top = text::before(text::before(file, "/"), ".py");
   return !top.empty() && libraries.find(" " + std::string(top) + " ") != std::string_view::npos;
 }

@@ -5,6 +5,7 @@
 #include <bit>
 
 #include "text/figures.hpp"
+#include "text/scan.hpp"
 
 namespace kernlight::stream {
 namespace {
@@ -18,8 +19,8 @@ u64 checked_device(u64 id) {
 
 // Files give the causes of their gaps only in words. One that is not known to be of something else counts.
 bool may_cost_kernels(std::string_view warning) {
-  const auto has = [&](std::string_view word) { return warning.find(word) != std::string_view::npos; };
-  return has("GPU work") || !(has("probe") || has("sampl") || has("Triton") || has("arguments") || has("nested"));
+  return warning.find("GPU work") != std::string_view::npos ||
+         !text::has_any(warning, "probe sampl Triton arguments nested");
 }
 
 }  // namespace

@@ -7,8 +7,7 @@
 namespace kernlight::stream {
 
 void tuning_times::add(const format::host_wait& wait, const site& at) {
-  if (wait.cause == format::wait_cause::synchronization && at.op != nullptr && at.op->text.starts_with("aten::") &&
-      text::has_any(at.op->text, "convolution"))
+  if (wait.cause == format::wait_cause::synchronization && at.is_in_aten() && text::has_any(at.op->text, "convolution"))
     extend({{wait.start, wait.start + wait.duration}, at.op->id}, 1'000'000'000);
 }
 
