@@ -8,9 +8,9 @@
 
 namespace kernlight::cuda {
 
-// Keeps launches out of CUPTI while its records are switched or forced out. A graph launch that is under way then makes
-// CUPTI 13.0 lose a buffer of 4 MB on the GPU and on the host, and every later flush searches all that it has lost.
-// Any launch writes into its thread's buffer, which a forced flush takes away.
+// Keeps launches out of CUPTI while its records are switched or fetched. A forced flush takes away the buffer into
+// which a launch is writing. After that CUPTI 13.0 never frees another record on the GPU, and every flush searches them
+// all.
 //
 // Both sides give up after a while, because a launch can wait for the GPU, and that risk is better than a deadlock.
 class launch_gate {

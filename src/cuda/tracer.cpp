@@ -18,6 +18,10 @@ constexpr record::u64 gap = format::note::gap;
 
 // CUPTI's own timer hands over only full buffers.
 constexpr auto flush_interval = 500ms;
+// For so long, other threads' launches are held back while the GPU finishes what it has.
+constexpr auto longest_hold = 20ms;
+// Each time that CUPTI is attached and finalized, it loses 0.6 MB of the GPU's memory.
+constexpr unsigned most_finalizations = 256;
 
 std::atomic<tracer*> the_tracer = nullptr;
 
@@ -157,7 +161,7 @@ void tracer::end_activity() {
   may_peek_ = false;
   const auto held = subscription_.hold_launches();
   for (const auto kind : traced_kinds) cupti().disable(kind);
-  flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+  take_all_buffers();
   declare_buffers_zeroed(false);
 }
 
@@ -180,13 +184,18 @@ void tracer::settle_locked(std::chrono::milliseconds patience) {
   // Without callbacks, neither the contexts nor a capture is known.
   const bool is_blind = is_traced && !subscription_.subscribed() && !knows_contexts;
   gpu_is_quiet_ = is_blind ? wait_for_records(patience) : wait_for_gpu(patience);
+  if (is_blind && !gpu_is_quiet_) tell(still_busy(patience), gap);
   for (instrument* each : subscription_.instruments()) each->settle(gpu_is_quiet_);
   if (!is_traced) return;
-  // Forced, because one launch of another thread would hold back a whole buffer. A record that comes out unfinished
-  // is counted as a loss in the sessions that it belongs to.
   const auto held = subscription_.hold_launches();
-  flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+  take_all_buffers();
   has_settled_ = true;
+}
+
+// Launches must be held. Force is the last resort: see launch_gate.hpp. A record that comes out unfinished is counted
+// as a loss in the sessions that it belongs to.
+void tracer::take_all_buffers() {
+  if (!wait_for_records(longest_hold)) flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
 }
 
 // CUPTI keeps a buffer until all its work has finished.
@@ -194,11 +203,9 @@ bool tracer::wait_for_records(std::chrono::milliseconds patience) {
   const auto began = std::chrono::steady_clock::now();
   const std::uint64_t lent_so_far = buffers_.loans();
   for (flush(0); buffers_.is_any_out_of_first(lent_so_far); flush(0)) {
-    if (std::chrono::steady_clock::now() - began > patience) {
-      tell(still_busy(patience), gap);
-      return false;
-    }
-    std::this_thread::sleep_for(1ms);
+    const auto waited = std::chrono::steady_clock::now() - began;
+    if (waited > patience) return false;
+    std::this_thread::sleep_for(waited < 1ms ? 50us : 1ms);
   }
   return true;
 }
@@ -224,7 +231,10 @@ bool tracer::wait_for_gpu(std::chrono::milliseconds patience) {
     }
   });
   const std::future<void> done = synchronize.get_future();
+  auto held = subscription_.hold_launches();
   std::thread waiter = record::start_thread("kernlight-wait", std::move(synchronize));
+  done.wait_for(longest_hold);
+  held.reset();
   const bool finished = done.wait_for(patience) == std::future_status::ready;
   finished ? waiter.join() : waiter.detach();
   if (!finished) tell(still_busy(patience), gap);
@@ -349,15 +359,19 @@ void tracer::detach(bool process_ends) {
 // Only cuptiFinalize makes launches as cheap as before. It destroys the context if another thread enters CUDA
 // meanwhile, and has done so when a graph was replayed during an earlier pause.
 void tracer::let_go(bool is_ours) {
-  if (is_ours && gpu_is_quiet_ && !was_paused_ && cupti().can_restart() && !bystanders_.any()) {
+  const bool has_lost_enough = finalizations_ >= most_finalizations;
+  if (is_ours && gpu_is_quiet_ && !was_paused_ && cupti().can_restart() && !has_lost_enough && !bystanders_.any()) {
     cupti().finalize();
+    ++finalizations_;
     return;
   }
   const bool is_first_pause = !std::exchange(was_paused_, true);
   if (is_ours && is_first_pause) {
-    text::say(
-        "recording has stopped, but CUPTI stays attached, because removing it beside other threads or unfinished GPU "
-        "work could crash the program. Each launch keeps about half of the cost of recording.");
+    text::say(fmt::format(
+        "recording has stopped, but CUPTI stays attached, because {}. Each launch keeps about half of the cost of "
+        "recording.",
+        has_lost_enough ? "it loses some of the GPU's memory each time that it is removed"
+                        : "removing it beside other threads or unfinished GPU work could crash the program"));
   }
 }
 

@@ -53,6 +53,7 @@ class tracer final : public record::gpu_source {
   void settle_locked(std::chrono::milliseconds patience) REQUIRES(mutex_);
   bool wait_for_gpu(std::chrono::milliseconds patience) REQUIRES(mutex_);
   bool wait_for_records(std::chrono::milliseconds patience) REQUIRES(mutex_);
+  void take_all_buffers() REQUIRES(mutex_);
   std::vector<CUcontext> contexts_of_instruments();
   void let_go(bool is_ours) REQUIRES(mutex_);
   bool has_lost_subscription() REQUIRES(mutex_);
@@ -82,6 +83,7 @@ class tracer final : public record::gpu_source {
   state state_ GUARDED_BY(mutex_) = state::idle;
   bool gpu_is_quiet_ GUARDED_BY(mutex_) = false;
   bool was_paused_ GUARDED_BY(mutex_) = false;  // CUPTI has been attached while its records were off
+  unsigned finalizations_ GUARDED_BY(mutex_) = 0;
   std::atomic<bool> attach_is_due_ = false, may_peek_ = false, rival_is_idle_ = false, has_settled_ = false;
   std::map<const std::uint8_t*, std::set<std::size_t>> added_early_;  // only the collector uses it
   std::vector<device_description> devices_ GUARDED_BY(mutex_);

@@ -175,6 +175,19 @@ def test_cupti_stays_attached_beside_another_thread_and_from_then_on(fake_gpu):
         assert (report(f"{name}.klt")["complete"], list(report(f"{name}.klt").kernels)) == (True, [name])
 
 
+def test_cupti_is_not_removed_so_often_that_it_loses_much_memory(fake_gpu):
+    code = """
+        launch("before")
+        for number in range(300):
+            with kernlight.start():
+                launch("k")
+            assert gpu.fake_cupti_is_attached() == (number >= 256)
+    """
+    (said,) = python(fake_gpu, code).stderr.splitlines()
+    assert STAYS in said and "loses some of the GPU's memory" in said
+    assert report().kernels["k"]["count"] == 1
+
+
 @pytest.mark.parametrize("of_graph", [0, 1])
 def test_a_session_ends_between_two_launches_of_another_thread(fake_gpu, of_graph):
     code = f"""
