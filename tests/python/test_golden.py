@@ -3,10 +3,21 @@
 import sys
 from collections import Counter
 
-from expectations import check_probes_program, check_triton_program, check_ways
+import pytest
+
+from expectations import (
+    STEP_FAULTS,
+    check_decode,
+    check_finetune,
+    check_probes_program,
+    check_step_fault,
+    check_triton_program,
+    check_ways,
+)
 from support import ROOT, cli, hatchet, report, trace
 
 FORMAT_1 = ROOT / "tests/data/format-1.klt"
+STEPS = ROOT / "tests/data/steps"
 
 
 def test_format_1_reads_whole():
@@ -53,6 +64,7 @@ def test_format_1_knows_where_its_graph_was_captured():
 
 def test_the_examples_of_the_demo_work():
     assert report(ROOT / "examples/train.klt").scopes["step/backward"]["gpu_ns"] > 0
+    assert "Findings" in cli("report", ROOT / "examples/finetune.klt", "--top", 6).stdout
     cli("run", "--", sys.executable, ROOT / "examples/host_scopes.py")
     assert report().column("count") == {"step": 20, "step/compress": 20, "step/hash": 20}
 
@@ -74,3 +86,26 @@ def test_a_recording_of_probes_reads_whole():
 
 def test_each_way_of_giving_work_is_counted_or_said_to_be_missing():
     check_ways(ROOT / "tests/data/ways")
+
+
+def test_six_faults_are_named_and_gone_after_their_fixes():
+    check_finetune(ROOT / "examples/finetune.klt", STEPS / "finetune-fixed.klt")
+
+
+@pytest.mark.parametrize("name", [name for name in STEP_FAULTS if name != "written_attention"])
+def test_a_stake_is_within_a_factor_of_two_of_what_its_fix_gained(name):
+    assert 0.5 <= check_step_fault(STEPS, name) <= 2
+
+
+def test_a_fix_that_leaves_the_step_to_the_host_gains_its_stake_on_the_gpu_and_the_next_report_says_so():
+    assert check_step_fault(STEPS, "written_attention") > 2
+    before, after = (report(STEPS / f"written_attention{end}.klt") for end in ("", "-fixed"))
+    compute = [
+        row["total_ns"] / 11 for each in (before, after) for row in each["steps"]["budget"] if row["part"] == "compute"
+    ]
+    assert 0.5 <= before["findings"][0]["step_stake_ns"] / (compute[0] - compute[1]) <= 2
+    assert "waits for the host" in after["findings"][0]["evidence"]
+
+
+def test_replayed_kernels_have_their_steps_and_operators():
+    check_decode(STEPS / "decode.klt")
