@@ -18,7 +18,7 @@ class launch_gate {
   // Returns the ticket for `leave`.
   std::uint32_t enter() {
     for (;;) {
-      const bool is_open = soon([&] { return !closed_; });
+      const bool is_open = !closed_ || wait_until_open();
       const std::uint32_t ticket = round_of(state_++);
       if (!is_open || !closed_) return ticket;
       leave(ticket);
@@ -32,12 +32,14 @@ class launch_gate {
   // Forgets who is inside: without callbacks, they left unseen.
   void reset() { state_ = std::uint64_t{round_of(state_) + 1} << 32; }
 
-  // It is closed for as long as the result lives. One thread at a time may close it.
-  [[nodiscard]] auto close() {
+  // It is closed for as long as the result lives. One thread at a time may close it. `others` have launched so far.
+  [[nodiscard]] auto close(unsigned others) {
     closed_ = true;
     soon([&] { return static_cast<std::uint32_t>(state_) == 0; });
-    // CUPTI goes on with a launch for a moment after its last callback.
+    // CUPTI goes on with a launch for a moment after its last callback, or for longer if the thread is descheduled
+    // there. Only its next launch shows that it is through.
     if (was_used_.exchange(false)) std::this_thread::sleep_for(std::chrono::microseconds(100));
+    soon([&] { return waiting_ == 0 || waiting_ >= others; }, std::chrono::milliseconds(5));
     const auto open = [](launch_gate* gate) { gate->closed_ = false; };
     return std::unique_ptr<launch_gate, decltype(open)>(this);
   }
@@ -45,10 +47,17 @@ class launch_gate {
  private:
   static std::uint32_t round_of(std::uint64_t state) { return static_cast<std::uint32_t>(state >> 32); }
 
-  static bool soon(auto&& is_so) {
+  [[gnu::noinline]] bool wait_until_open() {
+    ++waiting_;
+    const bool is_open = soon([&] { return !closed_; });
+    --waiting_;
+    return is_open;
+  }
+
+  static bool soon(auto&& is_so, std::chrono::milliseconds patience = std::chrono::milliseconds(100)) {
     if (is_so()) [[likely]]
       return true;
-    const auto deadline = std::chrono::steady_clock::now() + std::chrono::milliseconds(100);
+    const auto deadline = std::chrono::steady_clock::now() + patience;
     while (!is_so()) {
       if (std::chrono::steady_clock::now() > deadline) return false;
       std::this_thread::sleep_for(std::chrono::microseconds(20));
@@ -58,6 +67,7 @@ class launch_gate {
 
   std::atomic<std::uint64_t> state_ = std::uint64_t{1} << 32;  // the round, which is never 0, and how many are inside
   std::atomic<bool> closed_ = false, was_used_ = false;
+  std::atomic<unsigned> waiting_ = 0;
 };
 
 }  // namespace kernlight::cuda

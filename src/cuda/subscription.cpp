@@ -157,6 +157,11 @@ void subscription::end() {
   ++contexts_version_;
 }
 
+unsigned subscription::other_launchers() {
+  const sync::guard lock(contexts_mutex_);
+  return threads_seen_ - (caller.round == round_ ? 1 : 0);
+}
+
 std::vector<CUcontext> subscription::contexts() {
   const sync::guard lock(contexts_mutex_);
   return contexts_;

@@ -50,7 +50,9 @@ class subscription {
   // While a stream is being captured, waiting for the GPU would invalidate the capture.
   [[nodiscard]] bool capturing() const { return captures_ > 0; }
   [[nodiscard]] const std::vector<instrument*>& instruments() const { return instruments_; }
-  [[nodiscard]] auto hold_launches() { return gate_.close(); }
+  // How many threads but the caller have launched since the last `end`.
+  unsigned other_launchers();
+  [[nodiscard]] auto hold_launches() { return gate_.close(other_launchers()); }
 
  private:
   enum class call : std::uint8_t {

@@ -153,11 +153,12 @@ void tracer::begin_activity() {
   declare_buffers_zeroed(true);
   for (const auto kind : traced_kinds) api.check(api.enable(kind), "cuptiActivityEnable");
   own_streams_.set_traced(true);
-  may_peek_ = true;
+  may_peek_ = has_activity_ = true;
   state_ = state::tracing;
 }
 
 void tracer::end_activity() {
+  if (!std::exchange(has_activity_, false)) return;
   may_peek_ = false;
   const auto held = subscription_.hold_launches();
   for (const auto kind : traced_kinds) cupti().disable(kind);
@@ -165,17 +166,17 @@ void tracer::end_activity() {
   declare_buffers_zeroed(false);
 }
 
-void tracer::settle(std::chrono::milliseconds patience) {
+void tracer::settle(std::chrono::milliseconds patience, bool is_last) {
   const sync::guard lock(mutex_);
   if (state_ == state::waiting && !why_no_gpu()) {
     tell(
         "no GPU work was recorded, because this process did not start CUDA. If it should have, run `kernlight doctor`.",
         0);
   }
-  settle_locked(patience);
+  settle_locked(patience, is_last);
 }
 
-void tracer::settle_locked(std::chrono::milliseconds patience) {
+void tracer::settle_locked(std::chrono::milliseconds patience, bool is_last) {
   const bool has_cupti = state_ != state::idle && state_ != state::waiting;
   if (has_cupti) describe_new_devices();
   const bool is_traced = has_cupti && still_ours();
@@ -187,8 +188,12 @@ void tracer::settle_locked(std::chrono::milliseconds patience) {
   if (is_blind && !gpu_is_quiet_) tell(still_busy(patience), gap);
   for (instrument* each : subscription_.instruments()) each->settle(gpu_is_quiet_);
   if (!is_traced) return;
-  const auto held = subscription_.hold_launches();
-  take_all_buffers();
+  if (is_last) {
+    end_activity();
+  } else {
+    const auto held = subscription_.hold_launches();
+    take_all_buffers();
+  }
   has_settled_ = true;
 }
 
@@ -231,10 +236,7 @@ bool tracer::wait_for_gpu(std::chrono::milliseconds patience) {
     }
   });
   const std::future<void> done = synchronize.get_future();
-  auto held = subscription_.hold_launches();
   std::thread waiter = record::start_thread("kernlight-wait", std::move(synchronize));
-  done.wait_for(longest_hold);
-  held.reset();
   const bool finished = done.wait_for(patience) == std::future_status::ready;
   finished ? waiter.join() : waiter.detach();
   if (!finished) tell(still_busy(patience), gap);
@@ -377,7 +379,7 @@ void tracer::let_go(bool is_ours) {
 
 void tracer::yield_to(std::string_view profiler) {
   const sync::guard lock(mutex_);
-  settle_locked(10s);
+  settle_locked(10s, false);
   if (state_ != state::tracing) return;
   for (instrument* each : subscription_.instruments()) each->yield();
   end_activity();

@@ -26,7 +26,7 @@ class tracer final : public record::gpu_source {
 
   void attach(const record::session_plan& plan) override;
   void follow(const modes::selection& open) override;
-  void settle(std::chrono::milliseconds patience) override;
+  void settle(std::chrono::milliseconds patience, bool is_last) override;
   void hand_over() noexcept override;
   void detach(bool process_ends) override;
   std::function<void(record::collector&)> take_records() override;
@@ -50,7 +50,7 @@ class tracer final : public record::gpu_source {
   void begin() REQUIRES(mutex_);
   void begin_activity() REQUIRES(mutex_);
   void end_activity() REQUIRES(mutex_);
-  void settle_locked(std::chrono::milliseconds patience) REQUIRES(mutex_);
+  void settle_locked(std::chrono::milliseconds patience, bool is_last) REQUIRES(mutex_);
   bool wait_for_gpu(std::chrono::milliseconds patience) REQUIRES(mutex_);
   bool wait_for_records(std::chrono::milliseconds patience) REQUIRES(mutex_);
   void take_all_buffers() REQUIRES(mutex_);
@@ -82,6 +82,7 @@ class tracer final : public record::gpu_source {
   sync::timed_mutex mutex_{sync::level::tracer};
   state state_ GUARDED_BY(mutex_) = state::idle;
   bool gpu_is_quiet_ GUARDED_BY(mutex_) = false;
+  bool has_activity_ GUARDED_BY(mutex_) = false;
   bool was_paused_ GUARDED_BY(mutex_) = false;  // CUPTI has been attached while its records were off
   unsigned finalizations_ GUARDED_BY(mutex_) = 0;
   std::atomic<bool> attach_is_due_ = false, may_peek_ = false, rival_is_idle_ = false, has_settled_ = false;

@@ -18,8 +18,9 @@ class gpu_source {
   // The modes of the open sessions, whenever those have changed. If a session has ended, `settle` came first.
   virtual void follow(const modes::selection& open) = 0;
 
-  // Waits up to `patience` for queued GPU work, then makes all its records ready for `take_records`.
-  virtual void settle(std::chrono::milliseconds patience) = 0;
+  // Waits up to `patience` for queued GPU work, then makes all its records ready for `take_records`. After the last
+  // session it makes no more.
+  virtual void settle(std::chrono::milliseconds patience, bool is_last) = 0;
 
   // Makes the records of finished work ready, without waiting.
   virtual void hand_over() noexcept = 0;

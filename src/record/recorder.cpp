@@ -298,7 +298,7 @@ void recorder::wait_for_writer(const std::atomic<bool>& done) noexcept {
 }
 
 void recorder::seal(const std::vector<session_info>& chosen, std::chrono::milliseconds patience) {
-  gpu_->settle(patience);
+  gpu_->settle(patience, false);
   const sync::guard lock(collecting_);
   collect_locked();
   collector_.flush();
@@ -326,7 +326,7 @@ std::vector<session_info> recorder::end_sessions(session_id which, std::chrono::
     publish_audience();
   }
   const u64 end = now_ns();
-  gpu_->settle(patience);
+  gpu_->settle(patience, none_left && !process_ends);
   {
     const sync::guard lock(collecting_);
     collect_locked();
