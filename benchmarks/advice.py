@@ -39,7 +39,7 @@ def compare(rule: str, faulty: Path, fixed: Path) -> list[float]:
 
 def stakes(folder: Path) -> dict[str, list[float]]:
     figures = {
-        f"finetune.py {fault}": compare(rule, folder / "finetune.klt", folder / f"finetune-{fault}.klt")
+        f"finetune.py {fault}": compare(rule, *(folder / f"finetune-{fault}-{end}.klt" for end in ("before", "after")))
         for fault, rule in FINETUNE.items()
     }
     for fixed in sorted(folder.glob("*-fixed.klt")):

@@ -167,13 +167,15 @@ def faults():
 
 
 def finetune():
-    """As it is, and with one fault fixed at a time."""
+    """For each fault, as it is and then with that one fixed. The first run of a process differs from the others."""
     import finetune
 
     finetune.STEPS = 30
-    for fault in [None, *finetune.FAULTS]:
-        with kernlight.start(f"finetune-{fault}" if fault else "finetune"):
-            finetune.train([fault])
+    finetune.train([])
+    for fault in finetune.FAULTS:
+        for name, fixed in [("before", []), ("after", [fault])]:
+            with kernlight.start(f"finetune-{fault}-{name}"):
+                finetune.train(fixed)
         gc.unfreeze()
 
 
