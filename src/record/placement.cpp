@@ -100,7 +100,8 @@ std::optional<output_file> take_name(const fs::path& name, const format::process
     // Under srun, a launcher such as torchrun has a rank of its own until its workers show that it is none.
     const bool is_launcher = its.ranks < process.ranks || (its.run == process.run && its.pid == process.launcher_pid);
     if (is_launcher && have_one_launch(its, process) && process.role == format::role::rank &&
-        its.rank() == process.rank() && path.stem().extension().native().starts_with(".rank") && in_use) {
+        its.rank() == process.rank() && path.stem().extension().native().starts_with(".rank") &&
+        (in_use || !is_earlier(*present, process))) {
       fs::path main = path;
       move_file(path, create_for_pid(main.replace_extension().replace_extension(".klt"), its.pid).path());
     } else if (!in_use && its.run == process.run && present->is_idle()) {

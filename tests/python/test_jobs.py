@@ -165,6 +165,16 @@ def test_a_rank_that_lost_the_race_with_its_launcher_gets_its_name_at_the_end():
     assert (counts("job/run.rank1.klt"), counts()) == ({"a": 1}, {"a": 1, "launch": 1})
 
 
+def test_a_slow_rank_takes_its_name_from_a_launcher_that_has_ended():
+    program("print(flush=True); input()", MARK, name="slow.py")
+    command = recorded(program(LAUNCHER.replace("mark.py", "slow.py"))[1], 1, 1, 4, "a")
+    with subprocess.Popen(command, env=os.environ | srun(0, 2), stdin=subprocess.PIPE, stdout=subprocess.PIPE) as rank:
+        rank.stdout.readline()
+        execute(*recorded("launcher.py", 2, 2, 4, "b"), env={"BUSY": "1"} | srun(1, 2))
+        rank.communicate(b"\n")
+    assert (counts("job/run.rank1.klt"), counts()) == ({"a": 1}, {"a": 1, "b": 2, "launch": 1})
+
+
 def test_a_wrapper_gives_its_rank_to_its_only_child():
     wrapper = program("import subprocess, sys; subprocess.run([sys.executable, 'mark.py', 'a'])")[1]
     execute(*recorded(wrapper), env=srun(1, 2))
