@@ -129,6 +129,30 @@ def operators(seconds: float) -> None:
     table(["One process each", f"{STEP}, %", "file, kB a step"], rows)
 
 
+def ratio_of_means(pairs: list[list[float]]) -> str:
+    """In percent, with its 95% confidence interval. A median would not see the few rounds that hold a burst."""
+    plain = statistics.fmean(without for _, without in pairs)
+    added = [100 * (ours - without) / plain for ours, without in pairs]
+    mean, margin = statistics.fmean(added), 2 * statistics.stdev(added) / math.sqrt(len(added))
+    return f"{mean:+.2f} ({mean - margin:+.2f} to {mean + margin:+.2f})"
+
+
+def budget(seconds: float) -> None:
+    columns = []
+    for result in in_turn(*(["budget_cost.py", which, seconds] for which in ["step", "decode"])):
+        plain = result["rest"].pop("plain")
+        column = {"no profiler, ms": f"{1000 * result['step s']:.2f}"}
+        column["`--overhead 1`, %"] = ratio_of_means(result["budget"])
+        for name, times in result["rest"].items():
+            column[f"{name}, %"] = median_and_interval(
+                [100 * (a / b - 1) for a, b in zip(times, plain, strict=True)], 2
+            )
+        column["rounds with a budget; at rest"] = f"{len(result['budget'])}; {len(plain)}"
+        column["slowest `control start`, s"] = f"{max(result['start s']):.3f}"
+        columns.append(column | {name: f"{value:.4g}" for name, value in result["estimates"].items()})
+    table(["", STEP, "decoding step"], [[name, *(each[name] for each in columns)] for name in columns[0]])
+
+
 def advice() -> None:
     from advice import causes, stakes
 
@@ -241,6 +265,7 @@ def main() -> None:
         "long": lambda: long_runs(build_loop(Path(folder))),
         "arguments": lambda: arguments(given.seconds),
         "operators": lambda: operators(given.seconds),
+        "budget": lambda: budget(given.seconds),
         "advice": advice,
         "compiling": lambda: compiling(given.seconds),
         "new-arguments": new_arguments,

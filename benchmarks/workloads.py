@@ -8,6 +8,8 @@ import torch
 import triton
 import triton.language as tl
 
+import kernlight
+
 Workload = tuple[Callable[[], object], int]
 BATCH = 1000
 
@@ -76,3 +78,22 @@ def gpt2() -> dict[str, Workload]:
         optimizer.zero_grad()
 
     return {"GPT-2 step": (step, 1)}
+
+
+def decoding() -> dict[str, Workload]:
+    """A replay of GPT-2's layers for one token, which the host reads. As servers do, it marks its steps."""
+    layer = torch.nn.TransformerEncoderLayer(768, 12, 3072, batch_first=True, norm_first=True)
+    layers = torch.nn.TransformerEncoder(layer, 12, enable_nested_tensor=False)
+    model = torch.nn.Sequential(torch.nn.Embedding(50304, 768), layers, torch.nn.Linear(768, 50304))
+    model = model.cuda().bfloat16().eval().requires_grad_(False)
+    tokens, graph = torch.zeros(8, 1, dtype=torch.long, device="cuda"), torch.cuda.CUDAGraph()
+    model(tokens)
+    with torch.cuda.graph(graph):
+        tokens.copy_(model(tokens).argmax(-1))
+
+    def step() -> None:
+        graph.replay()
+        tokens[0, 0].item()
+        kernlight.step()
+
+    return {"decoding step": (step, 1)}

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+
 from kernlight import _children, _native, _operators, _torch
 from kernlight._imports import when_imported
 
@@ -17,6 +19,8 @@ def follow() -> None:
     global _followed
     if not _followed:
         _followed = True
+        _native.lend_moments(True)
+        atexit.register(_native.lend_moments, False)
         _children.follow()
         _torch.follow()
         _operators.follow()

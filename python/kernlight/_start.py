@@ -34,6 +34,8 @@ def start(
     delay: float | str | None = None,
     duration: float | str | None = None,
     only: str | None = None,
+    overhead: float | str | None = None,
+    idle: bool | None = None,
     **options: object,
 ) -> Session:
     """Starts recording to `name` + ".klt", or resumes the unfinalized session of that name.
@@ -54,6 +56,9 @@ def start(
     `max_size`, in bytes or as "64M", keeps only the newest data. `snapshot_signal` names a signal that saves a
     snapshot, and `snapshot_over="step:250ms"` a scope that does so by running longer. `delay` and `duration`, in
     seconds or as "10m", and `only="step:100-102"` choose what is kept.
+
+    `overhead` is a budget in percent: only as many steps are traced as cost that much, and all are timed. With `idle`,
+    nothing is recorded until `activate`, `kernlight control` or cudaProfilerStart.
 
     Every option of `kernlight run` is taken, by its name with underscores.
     """

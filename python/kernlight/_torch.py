@@ -1,4 +1,4 @@
-"""The glue to PyTorch: its backward threads, and its own profiler."""
+"""The glue to PyTorch: its backward threads, its graphs, and its own profiler."""
 
 from __future__ import annotations
 
@@ -19,6 +19,7 @@ _is_prepared = False  # torch.profiler has CUPTI, though perhaps only to warm up
 def follow() -> None:
     when_imported("torch.autograd", _lend_position_to_backward)
     when_imported("torch.autograd.profiler", _take_turns_with_profiler)
+    when_imported("torch.cuda.graphs", _trace_captures)
 
 
 def profiler_is_idle() -> bool:
@@ -34,6 +35,38 @@ def _lend_position_to_backward(autograd: ModuleType) -> None:
     run = autograd._engine_run_backward
     lending = functools.partial(_native.call_lending_position, run)
     vars(autograd)["_engine_run_backward"] = functools.update_wrapper(lending, run)
+
+
+def _trace_captures(graphs: ModuleType) -> None:
+    """A graph's kernels get their operators and scopes only if its capture is traced, even between two bursts."""
+    begin, end = graphs.CUDAGraph.capture_begin, graphs.CUDAGraph.capture_end
+    held: set[int] = set()
+
+    def release(graph: object) -> None:
+        if id(graph) in held:
+            held.remove(id(graph))
+            _native.hold_for_capture(False)
+
+    @functools.wraps(begin)
+    def capture_begin(graph: object, *args: Any, **kwargs: Any) -> Any:
+        if id(graph) in held:
+            return begin(graph, *args, **kwargs)
+        held.add(id(graph))
+        _native.hold_for_capture(True)
+        try:
+            return begin(graph, *args, **kwargs)
+        except BaseException:
+            release(graph)
+            raise
+
+    @functools.wraps(end)
+    def capture_end(graph: object, *args: Any, **kwargs: Any) -> Any:
+        try:
+            return end(graph, *args, **kwargs)
+        finally:
+            release(graph)
+
+    graphs.CUDAGraph.capture_begin, graphs.CUDAGraph.capture_end = capture_begin, capture_end
 
 
 def _take_turns_with_profiler(profiler: ModuleType) -> None:

@@ -26,6 +26,7 @@ void bind_triton_launches(nb::module_& module);
 void bind_lines(nb::module_& module);
 void bind_operators(nb::module_& module);
 void bind_waits(nb::module_& module);
+void bind_moments(nb::module_& module);
 
 // `point` must be a HookPoint.
 bool has_callbacks(PyObject* point);

@@ -85,6 +85,16 @@ PyObject* first_argument(const void* frame) {
   return first != NULL && PyCell_Check(first) ? PyCell_GET(first) : first;
 }
 
+PyObject* first_wrapped_argument(PyThreadState* thread, int frames) {
+  for (any_frame* frame = innermost(thread); frame != NULL && frames-- > 0; frame = caller_of(frame)) {
+    const PyCodeObject* code = code_of(frame);
+    if (code->co_argcount + code->co_kwonlyargcount > 0 || (code->co_flags & CO_VARARGS) == 0) continue;
+    PyObject* all = first_local(frame);
+    return all != NULL && PyTuple_Check(all) && PyTuple_GET_SIZE(all) > 0 ? PyTuple_GET_ITEM(all, 0) : NULL;
+  }
+  return NULL;
+}
+
 int is_mid_step(PyObject* generator) { return ((const PyAsyncGenObject*)generator)->ag_running_async != 0; }
 
 static int has_one_of(PyObject* const* names, any_frame* frame) {

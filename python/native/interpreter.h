@@ -39,6 +39,9 @@ const void* read_frame(const void* frame, struct python_frame* into);
 // Needs the GIL. Borrowed, and null if the frame's function has none.
 PyObject* first_argument(const void* frame);
 
+// Of the innermost function that takes only `*args`, within that many frames. Borrowed, or null.
+PyObject* first_wrapped_argument(PyThreadState* thread, int frames);
+
 #ifdef __cplusplus
 }
 #endif

@@ -16,10 +16,12 @@ NB_MODULE(_native, module) {
   bind_lines(module);
   bind_operators(module);
   bind_waits(module);
+  bind_moments(module);
   runtime->scopes.read_python_stack = read_python_stack;
   // After an uncaught KeyboardInterrupt, Python ends by a signal and runs no C exit handlers.
   Py_AtExit([] {
     interpreter_is_alive = false;
+    runtime->gpu.interpreter = nullptr;
     runtime->scopes.read_python_stack = nullptr;
     runtime->sites.read_python_line = nullptr;
     runtime->scopes.read_task_frame = nullptr;

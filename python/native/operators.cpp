@@ -87,7 +87,7 @@ void bind_operators(nb::module_& module) {
   });
   module.def("wanted_by_open_sessions", [] {
     unsigned kept = 0;
-    for (const detail::session_summary& each : runtime->sessions.list()) kept |= each.options.kept;
+    for (const detail::session_summary& each : runtime->sessions.list()) kept |= each.options.wanted(false);
     return nb::make_tuple((kept & options::operators) != 0, (kept & options::step_scope) != 0);
   });
   module.def("watch_modules", [](const nb::type_object& base, nb::handle call) {

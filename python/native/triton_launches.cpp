@@ -157,6 +157,8 @@ void keep_tensors(nb::handle sessions, nb::handle tensors, format::call& call) {
 
 void record_launch(PyObject* object, PyObject* grid, PyObject* stream, std::span<PyObject* const> arguments,
                    PyObject* metadata, bool is_static) {
+  const bool is_resting = (runtime->notes.wanted_details & options::launches) == 0;
+  if (is_resting && !in_trial && !watching->chooser && !has_callbacks(watching->point.ptr())) return;
   format::call call{.flags = in_trial ? format::call::trial : 0, .stream = unsigned_or(stream, 0)};
   if (!read_grid(grid, call)) return;
   known_kernel& kernel = find_kernel(object, is_static, runtime->audience());

@@ -18,6 +18,8 @@ using action = std::function<int(const std::vector<std::string>& wrapped)>;
 
 action define_run(CLI::App& command);
 action define_report(CLI::App& command);
+action define_top(CLI::App& command);
+action define_control(CLI::App& command);
 action define_info(CLI::App& command);
 action define_export(CLI::App& command);
 action define_view(CLI::App& command);

@@ -6,6 +6,12 @@ namespace kernlight::cli {
 namespace {
 
 void require_times(const topics::summary& from, const std::string& path) {
+  if (from.has_budget()) {
+    throw std::runtime_error(
+        fmt::format("{} was recorded with --overhead, so its GPU time is that of a sample. Use --fail-step-above, or "
+                    "record it whole.",
+                    path));
+  }
   if (from.of<topics::scopes>().whole().gpu_ns > 0) return;
   throw std::runtime_error(
       fmt::format("{} has no GPU times, so --fail-above has nothing to go by. `kernlight info` says why.", path));

@@ -15,10 +15,13 @@ struct command {
   const char* example;  // null for one that only kernlight itself runs
 };
 
-constexpr std::array<command, 12> commands = {{
+constexpr std::array<command, 14> commands = {{
     {"run", "Record a command", define_run, "kernlight run -o train.klt -- python train.py --steps 100"},
     {"report", "Show which kernels took the time, and which scopes launched them", define_report,
      "kernlight report train.klt --top 10 --filter gemm --sort mean"},
+    {"top", "Show a running job's steps, kernels and findings", define_top, "kernlight top train.klt"},
+    {"control", "Start, stop or save the recording of a running job", define_control,
+     "kernlight control train.klt start --duration 10s"},
     {"view", "Write a page that shows it all, and works offline", define_view,
      "kernlight view train.klt -o train.html"},
     {"diff", "Show what got slower or faster, and what else changed", define_diff,

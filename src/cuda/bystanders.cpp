@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <fstream>
 
@@ -16,6 +17,13 @@ bool is_ours_or_the_drivers(std::string_view name) {
   return is_numbered || name == "cuda-EvtHandlr" || name == "kernlight" || name.starts_with("kernlight-");
 }
 
+// Empty if the thread has ended.
+std::string first_line_of(pid_t thread, const char* file) {
+  std::string line;
+  std::getline(std::ifstream("/proc/self/task/" + std::to_string(thread) + "/" + file), line);
+  return line;
+}
+
 }  // namespace
 
 std::set<pid_t> bystanders::list() try {
@@ -27,9 +35,7 @@ std::set<pid_t> bystanders::list() try {
       still_of_cupti.insert(id);
       continue;
     }
-    std::string name;
-    std::getline(std::ifstream(entry.path() / "comm"), name);
-    if (id == getpid() || !is_ours_or_the_drivers(name)) others.insert(id);
+    if (id == getpid() || !is_ours_or_the_drivers(first_line_of(id, "comm"))) others.insert(id);
   }
   of_cupti_ = std::move(still_of_cupti);
   return others;
@@ -40,6 +46,22 @@ std::set<pid_t> bystanders::list() try {
 bool bystanders::any() {
   const sync::guard lock(mutex_);
   return !list().empty();
+}
+
+bool bystanders::any_launches(const std::vector<pid_t>& launchers) {
+  return std::ranges::any_of(launchers, [](pid_t id) {
+    const std::string name = first_line_of(id, "comm");
+    return !name.empty() && !name.starts_with("pt_autograd");
+  });
+}
+
+// The state follows the name, which is in brackets.
+bool bystanders::all_sleep() {
+  const sync::guard lock(mutex_);
+  return std::ranges::all_of(list(), [](pid_t id) {
+    const std::string line = first_line_of(id, "stat");
+    return id != unlisted && (line.empty() || line.compare(line.rfind(')'), 3, ") S") == 0);
+  });
 }
 
 void bystanders::before_call() {

@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include <set>
+#include <vector>
 
 #include "sync/mutex.hpp"
 
@@ -17,6 +18,10 @@ class bystanders {
  public:
   // Also true if the threads cannot be listed.
   bool any() EXCLUDES(mutex_);
+
+  // Whether one of these is alive and not PyTorch's, whose backward threads work only while they are waited for.
+  static bool any_launches(const std::vector<pid_t>& launchers);
+  bool all_sleep() EXCLUDES(mutex_);
 
   // Around a call in which CUPTI may start threads.
   void before_call() EXCLUDES(mutex_);

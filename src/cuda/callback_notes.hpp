@@ -15,9 +15,9 @@ struct callback_notes {
   device_launchers launchers;
   early_loops loops;
 
-  // All that goes by CUPTI's ids.
-  void forget_ids() {
-    graphs.clear();
+  // All that goes by CUPTI's ids. Those of a graph's nodes are the driver's, and outlast CUPTI.
+  void forget_ids(bool keeps_graphs) {
+    keeps_graphs ? graphs.forget_all_but_nodes() : graphs.clear();
     streams.clear();
     launchers.forget_modules();
     loops.clear();

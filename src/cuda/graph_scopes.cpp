@@ -77,11 +77,16 @@ captured_at graph_scopes::find(u64 node, record::u32 correlation) {
   return find_locked(node);
 }
 
-void graph_scopes::clear() {
+void graph_scopes::forget_all_but_nodes() {
   const sync::guard lock(mutex_);
   graphs_ = {};
   former_ = {};
   updates_ = {};
+}
+
+void graph_scopes::clear() {
+  forget_all_but_nodes();
+  const sync::guard lock(mutex_);
   recent_ = older_ = {};
 }
 

@@ -23,6 +23,7 @@ class graph_scopes {
   void node_updated(record::u64 node, record::u64 source, record::u32 correlation);
   // For the replay that has that id.
   record::captured_at find(record::u64 node, record::u32 correlation);
+  void forget_all_but_nodes();
   void clear();
 
  private:

@@ -32,6 +32,9 @@ class launch_gate {
   // Forgets who is inside: without callbacks, they left unseen.
   void reset() { state_ = std::uint64_t{round_of(state_) + 1} << 32; }
 
+  struct opener {
+    void operator()(launch_gate* gate) const { gate->closed_ = false; }
+  };
   // It is closed for as long as the result lives. One thread at a time may close it. `others` have launched so far.
   [[nodiscard]] auto close(unsigned others) {
     closed_ = true;
@@ -40,8 +43,7 @@ class launch_gate {
     // there. Only its next launch shows that it is through.
     if (was_used_.exchange(false)) std::this_thread::sleep_for(std::chrono::microseconds(100));
     soon([&] { return waiting_ == 0 || waiting_ >= others; }, std::chrono::milliseconds(5));
-    const auto open = [](launch_gate* gate) { gate->closed_ = false; };
-    return std::unique_ptr<launch_gate, decltype(open)>(this);
+    return std::unique_ptr<launch_gate, opener>(this);
   }
 
  private:

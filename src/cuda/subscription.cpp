@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <csignal>
 
 #include "cuda/launch_parameters.hpp"
 #include "record/launches.hpp"
@@ -37,7 +38,7 @@ struct caller_state {
   record::position launched_from;
   record::u32 ticket = 0;
   record::u64 waiting_since = 0;  // 0: the present call is not timed
-  bool launching = false;
+  bool launching = false, is_within_hook = false;
   bool made_graph_node = false;  // within the present call, which was therefore captured and did not run
 };
 constinit thread_local caller_state caller;
@@ -50,6 +51,12 @@ record::position here() {
 void let_launches_end() {
   const bool others_launch = launching_threads > (caller.number != 0 ? 1U : 0U);
   if (others_launch) std::this_thread::sleep_for(std::chrono::microseconds(500));
+}
+
+void within_hook(auto&& body) {
+  const bool was_within = std::exchange(caller.is_within_hook, true);
+  body();
+  caller.is_within_hook = was_within;
 }
 
 record::u64 id_of(CUgraphNode node) {
@@ -152,15 +159,20 @@ void subscription::end() {
   suspend();
   const sync::guard lock(contexts_mutex_);
   contexts_.clear();
+  launchers_.clear();
   const bool was_seen = caller.round == round_++;
   others_at_end_ = threads_seen_.exchange(0) - (was_seen ? 1 : 0);
   ++contexts_version_;
 }
 
-unsigned subscription::other_launchers() {
+std::vector<pid_t> subscription::launchers() {
   const sync::guard lock(contexts_mutex_);
-  return threads_seen_ - (caller.round == round_ ? 1 : 0);
+  std::vector<pid_t> others = launchers_;
+  std::erase(others, gettid());
+  return others;
 }
+
+bool subscription::is_within_hook() { return caller.is_within_hook; }
 
 std::vector<CUcontext> subscription::contexts() {
   const sync::guard lock(contexts_mutex_);
@@ -198,7 +210,7 @@ void subscription::on_call(CUpti_CallbackId id, const CUpti_CallbackData& data) 
   caller_state& state = caller;
   if (data.callbackSite == CUPTI_API_ENTER) {
     if (hooked) [[unlikely]]
-      hooks_.enter(describe_launch(id, data));
+      within_hook([&] { hooks_.enter(describe_launch(id, data)); });
     // First, because CUPTI cannot place the samples of a module that it saw loaded while sampling was off.
     bool is_any_wanted = false;
     for (instrument* each : instruments_) {
@@ -241,7 +253,7 @@ void subscription::on_call(CUpti_CallbackId id, const CUpti_CallbackData& data) 
     follow_instruments();
   }
   if (hooked) [[unlikely]]
-    hooks_.exit(nullptr);
+    within_hook([&] { hooks_.exit(nullptr); });
 }
 
 // The keys are odd. Those of default streams leave 3 when divided by 4, which those of handles never do.
@@ -352,7 +364,12 @@ void subscription::remember(const CUpti_CallbackData& data) {
   const sync::guard lock(contexts_mutex_);
   caller.context = context;
   caller.contexts_version = contexts_version_;
-  if (std::exchange(caller.round, round_) != round_) ++threads_seen_;
+  if (std::exchange(caller.round, round_) != round_) {
+    ++threads_seen_;
+    // Some programs start a thread for each task.
+    if (launchers_.size() >= 1024) std::erase_if(launchers_, [](pid_t id) { return tgkill(getpid(), id, 0) != 0; });
+    launchers_.push_back(gettid());
+  }
   if (context == nullptr || std::count(contexts_.begin(), contexts_.end(), context) > 0) return;
   contexts_.push_back(context);
   on_new_context_();

@@ -50,9 +50,13 @@ class subscription {
   // While a stream is being captured, waiting for the GPU would invalidate the capture.
   [[nodiscard]] bool capturing() const { return captures_ > 0; }
   [[nodiscard]] const std::vector<instrument*>& instruments() const { return instruments_; }
-  // How many threads but the caller have launched since the last `end`.
-  unsigned other_launchers();
-  [[nodiscard]] auto hold_launches() { return gate_.close(other_launchers()); }
+  // The threads but the caller that have launched since the last `end`.
+  std::vector<pid_t> launchers();
+  [[nodiscard]] auto hold_launches() { return gate_.close(static_cast<unsigned>(launchers().size())); }
+  // The next `begin` need not wait for the threads that have launched so far.
+  void expect_no_others() { others_at_end_ = 0; }
+  // The caller is then within a call to CUDA.
+  static bool is_within_hook();
 
  private:
   enum class call : std::uint8_t {
@@ -101,10 +105,11 @@ class subscription {
   sync::mutex contexts_mutex_;
   std::vector<CUcontext> contexts_ GUARDED_BY(contexts_mutex_);
   std::optional<std::string> fatal_error_ GUARDED_BY(contexts_mutex_);
-  unsigned round_ GUARDED_BY(contexts_mutex_) = 1;  // counts the calls of `end`
-  std::atomic<unsigned> threads_seen_ = 0;          // that have launched in this round
-  unsigned others_at_end_ = 0;                      // in the round before, but for the one that ended it
-  std::atomic<unsigned> contexts_version_ = 1;      // changes when one is forgotten
+  unsigned round_ GUARDED_BY(contexts_mutex_) = 1;            // counts the calls of `end`
+  std::vector<pid_t> launchers_ GUARDED_BY(contexts_mutex_);  // of this round
+  std::atomic<unsigned> threads_seen_ = 0;                    // their number
+  unsigned others_at_end_ = 0;                                // in the round before, but for the one that ended it
+  std::atomic<unsigned> contexts_version_ = 1;                // changes when one is forgotten
 };
 
 }  // namespace kernlight::cuda

@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <future>
-
 #include "cuda/activity.hpp"
 #include "cuda/injection.hpp"
 #include "record/losses.hpp"
@@ -20,6 +18,7 @@ constexpr record::u64 gap = format::note::gap;
 constexpr auto flush_interval = 500ms;
 // For so long, other threads' launches are held back while the GPU finishes what it has.
 constexpr auto longest_hold = 20ms;
+constexpr auto patience_in_pause = 10s;
 // Each time that CUPTI is attached and finalized, it loses 0.6 MB of the GPU's memory.
 constexpr unsigned most_finalizations = 256;
 
@@ -52,6 +51,7 @@ std::string still_busy(std::chrono::milliseconds patience) {
 
 tracer::tracer(record::recorder& recorder, hooks::dispatcher& launch_hooks, void (*at_exit)())
     : recorder_(recorder),
+      launch_hooks_(launch_hooks),
       at_exit_(at_exit),
       probes_(recorder, own_streams_),
       samples_(recorder, [this] { after_refusal(); }),
@@ -112,7 +112,21 @@ void tracer::follow(const modes::selection& open) {
 
 void tracer::on_cuda_starting() {
   const sync::guard lock(mutex_);
-  if (state_ != state::waiting) return;
+  // Handlers run newest first, so this one runs before those with which CUDA shuts down.
+  if (state_ == state::waiting && !cuda_has_started_.exchange(true)) std::atexit(at_exit_);
+  begin_if_due();
+}
+
+void tracer::wake() {
+  if (cupti_user != 0 && cupti_user != getpid()) return;
+  const sync::guard lock(mutex_);
+  is_wanted_ = true;
+  begin_if_due();
+}
+
+void tracer::begin_if_due() {
+  if (state_ != state::waiting || !is_wanted_ || !cuda_has_started_) return;
+  if (!rival_.empty()) return tell_of_rival(rival_);
   try {
     begin();
   } catch (const std::exception& error) {
@@ -140,7 +154,8 @@ void tracer::begin() {
   timer_.start();
   begin_activity();
   bystanders_.after_call();
-  // Handlers run newest first, so this one runs before those with which CUDA and CUPTI shut down.
+  began_ = std::chrono::steady_clock::now();
+  // Again, to come before CUPTI's.
   static const int registered = std::atexit(at_exit_);
   static_cast<void>(registered);
 }
@@ -157,18 +172,24 @@ void tracer::begin_activity() {
   state_ = state::tracing;
 }
 
-void tracer::end_activity() {
+// With `patience`, work that is under way gets that long to finish, while later launches go on unrecorded.
+void tracer::end_activity(std::chrono::milliseconds patience) {
   if (!std::exchange(has_activity_, false)) return;
   may_peek_ = false;
-  const auto held = subscription_.hold_launches();
+  auto held = subscription_.hold_launches();
   for (const auto kind : traced_kinds) cupti().disable(kind);
+  if (patience > 0ms) {
+    held.reset();
+    wait_for_records(patience);
+    held = subscription_.hold_launches();
+  }
   take_all_buffers();
   declare_buffers_zeroed(false);
 }
 
 void tracer::settle(std::chrono::milliseconds patience, bool is_last) {
   const sync::guard lock(mutex_);
-  if (state_ == state::waiting && !why_no_gpu()) {
+  if (state_ == state::waiting && !cuda_has_started_ && !why_no_gpu()) {
     tell(
         "no GPU work was recorded, because this process did not start CUDA. If it should have, run `kernlight doctor`.",
         0);
@@ -185,7 +206,7 @@ void tracer::settle_locked(std::chrono::milliseconds patience, bool is_last) {
   // Without callbacks, neither the contexts nor a capture is known.
   const bool is_blind = is_traced && !subscription_.subscribed() && !knows_contexts;
   gpu_is_quiet_ = is_blind ? wait_for_records(patience) : wait_for_gpu(patience);
-  if (is_blind && !gpu_is_quiet_) tell(still_busy(patience), gap);
+  if (!gpu_is_quiet_ && !subscription_.capturing()) tell(still_busy(patience), gap);
   for (instrument* each : subscription_.instruments()) each->settle(gpu_is_quiet_);
   if (!is_traced) return;
   if (is_last) {
@@ -235,11 +256,11 @@ bool tracer::wait_for_gpu(std::chrono::milliseconds patience) {
       if (driver().set_context(context) == CUDA_SUCCESS) driver().synchronize();
     }
   });
-  const std::future<void> done = synchronize.get_future();
+  std::future<void> done = synchronize.get_future();
   std::thread waiter = record::start_thread("kernlight-wait", std::move(synchronize));
   const bool finished = done.wait_for(patience) == std::future_status::ready;
   finished ? waiter.join() : waiter.detach();
-  if (!finished) tell(still_busy(patience), gap);
+  if (!finished) late_gpu_ = std::move(done);
   return finished;
 }
 
@@ -339,46 +360,110 @@ void tracer::detach(bool process_ends) {
   const sync::guard lock(mutex_);
   timer_.stop();
   for (instrument* each : subscription_.instruments()) each->close(gpu_is_quiet_ && !process_ends);
-  if (state_ == state::waiting) state_ = state::idle;
+  is_wanted_ = false;
+  if (state_ == state::waiting) state_ = state::idle, notes_.graphs.clear();
   if (state_ == state::idle) return;
-  buffers_.close();
-  if (process_ends) return;
+  if (process_ends) return buffers_.close();
 
-  const bool ours = state_ == state::tracing;
-  const bool alone = ours && subscription_.subscribed();
-  if (ours) end_activity();
+  const bool alone = state_ == state::tracing && subscription_.subscribed();
+  if (state_ == state::tracing) end_activity();
+  release(false);
+  alone && gpu_is_quiet_ && can_finalize() && !bystanders_.any() ? finalize_cupti() : stay_attached(alone);
+  state_ = state::idle;
+}
+
+// The records must have ended.
+void tracer::release(bool keeps_graphs) {
+  timer_.stop();
+  buffers_.close();
   subscription_.end();
   // Records point at names in CUPTI's memory, so none may be left when it ends.
   recorder_.collect();
   recorder_.post([](record::collector& to) { to.forget_launches(); });
   recorder_.collect();  // which frees their index
-  notes_.forget_ids();
+  notes_.forget_ids(keeps_graphs);
   own_streams_.set_traced(false);
-  let_go(alone);
-  state_ = state::idle;
 }
 
-// Only cuptiFinalize makes launches as cheap as before. It destroys the context if another thread enters CUDA
-// meanwhile, and has done so when a graph was replayed during an earlier pause.
-void tracer::let_go(bool is_ours) {
-  const bool has_lost_enough = finalizations_ >= most_finalizations;
-  if (is_ours && gpu_is_quiet_ && !was_paused_ && cupti().can_restart() && !has_lost_enough && !bystanders_.any()) {
-    cupti().finalize();
-    ++finalizations_;
-    return;
+// Only cuptiFinalize makes launches as cheap as before. It destroys the context if another thread launches meanwhile,
+// and has done so when a graph was replayed during an earlier pause.
+bool tracer::can_finalize() const {
+  return !was_paused_ && cupti().can_restart() && finalizations_ < most_finalizations;
+}
+
+void tracer::finalize_cupti() {
+  cupti().finalize();
+  ++finalizations_;
+  subscription_.expect_no_others();
+}
+
+void tracer::stay_attached(bool is_ours) {
+  if (std::exchange(was_paused_, true) || !is_ours) return;
+  text::say(fmt::format(
+      "tracing has stopped, but CUPTI stays attached, because {}. Each launch keeps about half of the cost of "
+      "recording.",
+      finalizations_ >= most_finalizations
+          ? "it loses some of the GPU's memory each time that it is removed"
+          : "removing it beside other threads or unfinished GPU work could crash the program"));
+}
+
+// Nothing if CUPTI has to be stopped, and that is possible now.
+std::optional<tracer::rest> tracer::rest_at_once() {
+  if (state_ == state::idle || state_ == state::waiting || !still_ours()) {
+    is_wanted_ = false;
+    return rest{rest::free};
   }
-  const bool is_first_pause = !std::exchange(was_paused_, true);
-  if (is_ours && is_first_pause) {
-    text::say(fmt::format(
-        "recording has stopped, but CUPTI stays attached, because {}. Each launch keeps about half of the cost of "
-        "recording.",
-        has_lost_enough ? "it loses some of the GPU's memory each time that it is removed"
-                        : "removing it beside other threads or unfinished GPU work could crash the program"));
+  const bool is_in_use = subscription_.capturing() || subscription::is_within_hook() ||
+                         std::ranges::any_of(subscription_.instruments(), &instrument::is_wanted);
+  return is_in_use ? std::optional(rest{}) : std::nullopt;
+}
+
+tracer::rest tracer::let_go(const moment& now) {
+  const sync::guard lock(mutex_);
+  if (const auto outcome = rest_at_once()) return *outcome;
+  if (!can_finalize() || !subscription_.subscribed()) return pause_locked();
+  if (late_gpu_.valid() && late_gpu_.wait_for(0s) != std::future_status::ready) return {};
+  if (bystanders_.any() && (!now.holds_interpreter || std::chrono::steady_clock::now() - began_ < now.least_watch ||
+                            bystanders_.any_launches(subscription_.launchers()))) {
+    return {};
   }
+  const record::u64 began = record::now_ns();
+  const bool has_finished = wait_for_gpu(now.patience);
+  const record::u64 waited_ns = record::now_ns() - began;
+  if (!has_finished || !bystanders_.all_sleep() || bystanders_.any_launches(subscription_.launchers()))
+    return {rest::refused, waited_ns};
+  describe_new_devices();
+  end_activity();
+  has_settled_ = true;
+  release(true);
+  finalize_cupti();
+  state_ = state::waiting, is_wanted_ = false;
+  return {rest::free, waited_ns};
+}
+
+tracer::rest tracer::pause() {
+  const sync::guard lock(mutex_);
+  const auto outcome = rest_at_once();
+  return outcome ? *outcome : pause_locked();
+}
+
+// It does not synchronize, which would break a capture that another thread begins just now.
+tracer::rest tracer::pause_locked() {
+  const record::u64 began = record::now_ns();
+  describe_new_devices();
+  end_activity(patience_in_pause);
+  const record::u64 waited_ns = record::now_ns() - began;
+  has_settled_ = true;
+  const bool is_ours = subscription_.subscribed();
+  release(true);
+  stay_attached(is_ours);
+  state_ = state::waiting, is_wanted_ = false;
+  return {rest::paused, waited_ns};
 }
 
 void tracer::yield_to(std::string_view profiler) {
   const sync::guard lock(mutex_);
+  if (state_ == state::waiting && !is_wanted_) rival_ = profiler;
   settle_locked(10s, false);
   if (state_ != state::tracing) return;
   for (instrument* each : subscription_.instruments()) each->yield();
@@ -388,6 +473,10 @@ void tracer::yield_to(std::string_view profiler) {
   recorder_.post([](record::collector& to) { to.forget_launches(); });
   state_ = state::yielded;
   was_paused_ = true;
+  tell_of_rival(profiler);
+}
+
+void tracer::tell_of_rival(std::string_view profiler) {
   tell(fmt::format("{} has started, and CUPTI serves one profiler at a time. GPU work is not recorded while it runs, "
                    "and may lack its scopes afterwards. Turn it off for a whole recording.",
                    profiler),
@@ -396,6 +485,10 @@ void tracer::yield_to(std::string_view profiler) {
 
 void tracer::reclaim() {
   const sync::guard lock(mutex_);
+  if (!std::exchange(rival_, {}).empty()) {
+    was_paused_ = rival_is_idle_ = true;
+    begin_if_due();
+  }
   if (state_ != state::yielded) return;
   try {
     subscription_.begin();

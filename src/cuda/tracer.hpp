@@ -1,5 +1,6 @@
 #pragma once
 
+#include <future>
 #include <set>
 
 #include "cuda/buffers.hpp"
@@ -14,9 +15,9 @@ namespace kernlight::cuda {
 
 // Holds CUPTI for as long as there are sessions.
 //
-//   idle --attach--> waiting --the program starts CUDA--> tracing <--yield, reclaim--> yielded
-//                                                            |--another profiler takes the buffers--> displaced
-//                                                            '--CUPTI ends itself--> ended
+//   idle --attach--> waiting --`wake`, and CUDA has started--> tracing <--yield, reclaim--> yielded
+//                       ^--------------let_go, pause--------------|--another profiler takes the buffers--> displaced
+//                                                                 '--CUPTI ends itself--> ended
 //
 // `detach` leads back to idle from each. There is one tracer in a process, because CUPTI's callbacks are global.
 class tracer final : public record::gpu_source {
@@ -25,6 +26,11 @@ class tracer final : public record::gpu_source {
   tracer(record::recorder& recorder, hooks::dispatcher& launch_hooks, void (*at_exit)());
 
   void attach(const record::session_plan& plan) override;
+  void wake() override;
+  rest let_go(const moment& now) override;
+  rest pause() override;
+  [[nodiscard]] bool has_started() const override { return cuda_has_started_; }
+  [[nodiscard]] bool has_hooks() const override { return launch_hooks_.has_hooks(); }
   void follow(const modes::selection& open) override;
   void settle(std::chrono::milliseconds patience, bool is_last) override;
   void hand_over() noexcept override;
@@ -47,15 +53,22 @@ class tracer final : public record::gpu_source {
  private:
   enum class state : std::uint8_t { idle, waiting, tracing, yielded, displaced, ended };
 
+  void begin_if_due() REQUIRES(mutex_);
   void begin() REQUIRES(mutex_);
   void begin_activity() REQUIRES(mutex_);
-  void end_activity() REQUIRES(mutex_);
+  void end_activity(std::chrono::milliseconds patience = {}) REQUIRES(mutex_);
   void settle_locked(std::chrono::milliseconds patience, bool is_last) REQUIRES(mutex_);
   bool wait_for_gpu(std::chrono::milliseconds patience) REQUIRES(mutex_);
   bool wait_for_records(std::chrono::milliseconds patience) REQUIRES(mutex_);
   void take_all_buffers() REQUIRES(mutex_);
   std::vector<CUcontext> contexts_of_instruments();
-  void let_go(bool is_ours) REQUIRES(mutex_);
+  std::optional<rest> rest_at_once() REQUIRES(mutex_);
+  rest pause_locked() REQUIRES(mutex_);
+  bool can_finalize() const REQUIRES(mutex_);
+  void release(bool keeps_graphs) REQUIRES(mutex_);
+  void finalize_cupti() REQUIRES(mutex_);
+  void stay_attached(bool is_ours) REQUIRES(mutex_);
+  void tell_of_rival(std::string_view profiler) REQUIRES(mutex_);
   bool has_lost_subscription() REQUIRES(mutex_);
   void flush(std::uint32_t flags);
   void after_refusal() noexcept;
@@ -68,6 +81,7 @@ class tracer final : public record::gpu_source {
   static void on_buffer_filled(CUcontext, std::uint32_t, std::uint8_t* buffer, std::size_t, std::size_t used) noexcept;
 
   record::recorder& recorder_;
+  hooks::dispatcher& launch_hooks_;
   void (*at_exit_)();
   activity_buffers buffers_;
   callback_notes notes_;
@@ -81,6 +95,11 @@ class tracer final : public record::gpu_source {
   // No CUPTI callback waits for it, and the timer only tries it.
   sync::timed_mutex mutex_{sync::level::tracer};
   state state_ GUARDED_BY(mutex_) = state::idle;
+  bool is_wanted_ GUARDED_BY(mutex_) = false;
+  std::string rival_ GUARDED_BY(mutex_);  // a profiler that has started while no launches were wanted
+  std::chrono::steady_clock::time_point began_ GUARDED_BY(mutex_);
+  std::future<void> late_gpu_ GUARDED_BY(mutex_);  // a wait that was given up
+  std::atomic<bool> cuda_has_started_ = false;
   bool gpu_is_quiet_ GUARDED_BY(mutex_) = false;
   bool has_activity_ GUARDED_BY(mutex_) = false;
   bool was_paused_ GUARDED_BY(mutex_) = false;  // CUPTI has been attached while its records were off

@@ -39,7 +39,7 @@ void compare_per_step(const topics::summary& base, const topics::summary& now, c
     const topics::summary& all = side == 0 ? base : now;
     const topics::budget& spent = all.of<topics::steps>().spent;
     out.steps[side] = has_steps ? all.steady_steps() : 0;
-    out.step_ns[side] = has_steps ? spent.total() / all.steady_steps() : 0;
+    out.step_ns[side] = has_steps ? all.of<topics::steps>().wall_times().mean().value_or(0) : 0;
     for (std::size_t at = 0; has_steps && at < topics::part_count; ++at) {
       difference::side& sum = parts[std::string(name_of(static_cast<topics::part>(at)))][side];
       sum.count = 1, sum.ns += spent.ns[at];

@@ -35,7 +35,8 @@ reader::reader(const location& file)
     : path_(file.path),
       file_(nullptr, std::fclose),
       decompressor_(ZSTD_createDCtx(), ZSTD_freeDCtx),
-      base_(file.offset) {
+      base_(file.offset),
+      tail_(file.tail) {
   const std::filesystem::path& path = path_;
   if (!decompressor_) throw std::bad_alloc();
   std::error_code failure;
@@ -73,6 +74,7 @@ reader::reader(const location& file)
 }
 
 std::optional<std::string_view> reader::next_chunk() {
+  if (tail_ && chunks_ > 0) go_to(tail_->offset > offset_ ? *tail_ : position{offset_, next_sequence_});
   while (const auto header = next_header()) {
     const u64 header_at = offset_;
     const u64 payload_at = header_at + sizeof(chunk_header);

@@ -24,6 +24,12 @@ struct visitors : Functions... {
 template <class... Functions>
 visitors(Functions...) -> visitors<Functions...>;
 
+struct chunk_position {
+  u64 offset = 0, sequence = 0;
+  bool operator==(const chunk_position&) const = default;
+  void fields(auto& visit) { visit(offset, sequence); }
+};
+
 // A file, or a part of one that holds many recordings.
 struct location {
   location(std::filesystem::path file = {}) : path(std::move(file)) {}
@@ -31,6 +37,7 @@ struct location {
   std::filesystem::path path;
   u64 offset = 0;
   std::optional<u64> bytes;
+  std::optional<chunk_position> tail;  // reading goes on here after the first chunk
 };
 
 // Streams the whole chunks of a recording, one in memory at a time, and lists what it had to pass over.
@@ -69,13 +76,10 @@ class reader {
   }
 
   // Where the last chunk began, and a way back to it.
-  struct position {
-    u64 offset = 0, sequence = 0;
-    bool operator==(const position&) const = default;
-    void fields(auto& visit) { visit(offset, sequence); }
-  };
+  using position = chunk_position;
   [[nodiscard]] position last_chunk() const { return last_chunk_; }
   void go_to(position chunk) {
+    tail_.reset();
     offset_ = chunk.offset;
     next_sequence_ = chunk.sequence;
   }
@@ -110,6 +114,7 @@ class reader {
   std::uint32_t version_ = 0;
   u64 base_ = 0, size_ = 0, offset_ = 0, next_sequence_ = 0, chunks_ = 0;
   position last_chunk_;
+  std::optional<position> tail_;
   bool finalized_ = false;
   std::string stored_, raw_;
   std::vector<std::string> faults_;

@@ -55,6 +55,7 @@ struct process {
   format::role role = role::unknown;
   u64 launcher_pid = 0;  // of the recorded process that started this rank
   u64 previous_end = 0;  // when the recording that it replaced ended, on the wall clock
+  u64 overhead_ppm = 0;  // its budget, in millionths of the run. 0: it has none, and traces everything
   [[nodiscard]] u64 job() const { return launch != 0 ? launch : run; }
   [[nodiscard]] std::optional<u64> rank() const {
     return rank_plus_one == 0 ? std::nullopt : std::optional(rank_plus_one - 1);
@@ -65,7 +66,8 @@ struct process {
       as::text("host", r.host), as::text("command", r.command), as::text("writer", r.writer),
       as::number("flags", r.flags), as::text("modes", r.modes), as::number("ranks", r.ranks), as::number("run", r.run),
       as::number("launch", r.launch), as::number("name", r.name), as::number("role", r.role),
-      as::number("launcher_pid", r.launcher_pid), as::number("previous_end", r.previous_end));
+      as::number("launcher_pid", r.launcher_pid), as::number("previous_end", r.previous_end),
+      as::number("overhead_ppm", r.overhead_ppm));
   }
 };
 
@@ -285,9 +287,10 @@ struct note {
 // Every chunk closes with one: the recording covers the host up to `time`.
 struct checkpoint {
   static constexpr u64 kind = 14;
-  static constexpr u64 last = 1;    // flag: the session was finalized
-  static constexpr u64 idle = 2;    // flag: nothing has been recorded so far
-  static constexpr u64 failed = 4;  // flag: the program then ended with an error
+  static constexpr u64 last = 1;            // flag: the session was finalized
+  static constexpr u64 idle = 2;            // flag: nothing has been recorded so far
+  static constexpr u64 failed = 4;          // flag: the program then ended with an error
+  static constexpr u64 begins_segment = 8;  // flag: this chunk and those after it define all the names that they use
   u64 time = 0, flags = 0;
   static void columns(auto& r, auto&& f) { f(as::time("time_ns", r.time), as::number("flags", r.flags)); }
 };
@@ -473,6 +476,10 @@ struct host_wait {
   u64 thread = 0, site = 0, start = 0, duration = 0;
   wait_cause cause = wait_cause::synchronization;
   u64 name = 0;  // such as "cuStreamSynchronize" or "generation 2"
+  // It needs no CUPTI, so a session with a budget has it for all steps.
+  [[nodiscard]] bool is_cheap_to_note() const {
+    return cause == wait_cause::garbage_collection || cause == wait_cause::compilation;
+  }
   static void columns(auto& r, auto&& f) {
     f(as::number("thread", r.thread), as::path("site", r.site), as::time("start_ns", delta{r.start}),
       as::number("duration_ns", r.duration), as::number("cause", r.cause), as::name("name", r.name));
@@ -490,10 +497,47 @@ struct step_mark {
   }
 };
 
+// In the order in which they are preferred.
+enum class step_source : std::uint8_t { call = 0, scope = 1, optimizer = 2, profiler = 3, launches = 4, none = 5 };
+
+enum class tracing : std::uint8_t { none = 0, lead_in = 1, whole = 2 };
+
+// Every step of a session with a budget, by the host's clock.
+struct paced_step {
+  static constexpr u64 kind = 29;
+  static constexpr std::string_view exported_as = "paced_steps";
+  u64 index = 0, end = 0;
+  u64 duration = 0;  // without the time in which tracing was switched. 0: its start is not known
+  format::tracing tracing = tracing::none;
+  step_source source = step_source::call;
+  u64 scope = 0;  // that of `--step`
+  static void columns(auto& r, auto&& f) {
+    f(as::number("step", delta{r.index}), as::time("end_ns", delta{r.end}), as::number("duration_ns", r.duration),
+      as::number("tracing", r.tracing), as::number("source", r.source), as::name("scope", r.scope));
+  }
+};
+
+// What the bursts of a session with a budget have cost so far.
+struct overhead {
+  static constexpr u64 kind = 30;
+  static constexpr std::string_view exported_as = "overheads";
+  static constexpr u64 stays_attached = 1;  // flag: CUPTI is only paused between bursts, and that cost is not counted
+  u64 time = 0, bursts = 0, traced = 0;     // the last is a duration
+  u64 measured = 0;                         // the cost of bursts of steps, against the steps between them
+  u64 assumed = 0;                          // the most that stretches of time are taken to have cost
+  u64 step_cost = 0;                        // by how much a traced step is longer
+  u64 flags = 0;
+  static void columns(auto& r, auto&& f) {
+    f(as::time("time_ns", delta{r.time}), as::number("bursts", r.bursts), as::number("traced_ns", r.traced),
+      as::number("measured_ns", r.measured), as::number("assumed_ns", r.assumed),
+      as::number("step_cost_ns", r.step_cost), as::number("flags", r.flags));
+  }
+};
+
 // In the order of their tables within a chunk: what a record refers to comes before it.
 using all_records =
     std::tuple<process, trim, name, thread, device, compilation, artifact, content, trial, call, measurement, metric,
-               open_scope, scope, step_mark, operator_call, host_wait, launch, kernel, kernel_total, transfer,
-               gpu_clock, track_part, stall, pause, loss, note, checkpoint>;
+               open_scope, scope, step_mark, operator_call, host_wait, paced_step, overhead, launch, kernel,
+               kernel_total, transfer, gpu_clock, track_part, stall, pause, loss, note, checkpoint>;
 
 }  // namespace kernlight::format

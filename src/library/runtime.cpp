@@ -8,12 +8,15 @@
 #include "cuda/injection.hpp"
 #include "cuda/nvtx.hpp"
 #include "cuda/tracer.hpp"
+#include "library/control.hpp"
 #include "library/exec.hpp"
+#include "library/profiler_calls.hpp"
 #include "record/annotations.hpp"
 #include "record/kernel_notes.hpp"
 #include "record/names.hpp"
 #include "record/scopes.hpp"
 #include "record/sites.hpp"
+#include "record/step_ends.hpp"
 #include "record/waits.hpp"
 #include "text/say.hpp"
 #include "torch/observer.hpp"
@@ -23,6 +26,8 @@ namespace {
 
 void finalize_local();
 void watch_exec_once();
+class local_sessions;
+local_sessions* local = nullptr;
 
 class local_sessions final : public session_calls {
  public:
@@ -35,17 +40,18 @@ class local_sessions final : public session_calls {
                           .origin = parent_job ? record::origin::child : record::origin::started,
                           .given = given,
                           .job = record::job_identity::unpack(parent_job.value_or(""))});
-    watch_exec_once();
+    follow_start();
     follow_change();
-    hooks_.set_active(begun.id, true);
-    if (held) hooks_.add(std::move(held), begun.id, false);
+    hooks_.set_active(begun.id, begun.active);
+    if (held) hooks_.add(std::move(held), begun.id, !begun.active), recorder_->pace().reconsider();
     if (!begun.resumed) announce(started, begun);
     return session_access::make(begun.id, begun.path);
   }
+  void set_active(std::uint64_t session, bool active) override { set_active(session, active, record::caller::program); }
   // Hooks are told while the session records, so that they may add to it.
-  void set_active(std::uint64_t session, bool active) override {
+  void set_active(std::uint64_t session, bool active, record::caller from) {
     if (!active) for_open_sessions(session, [&](std::uint64_t id) { hooks_.set_active(id, false); });
-    recorder_->set_active(session, active);
+    recorder_->set_active(session, active, from);
     follow_change();
     if (active) for_open_sessions(session, [&](std::uint64_t id) { hooks_.set_active(id, true); });
   }
@@ -57,6 +63,7 @@ class local_sessions final : public session_calls {
   void finalize(std::uint64_t session) override {
     for_open_sessions(session, [&](std::uint64_t id) { hooks_.remove(id); });
     const std::vector<record::session_info> all = recorder_->finalize(session);
+    follow_listeners();
     follow_change();
     for (const auto& ended : all) announce(stopped, ended);
   }
@@ -78,16 +85,29 @@ class local_sessions final : public session_calls {
     std::map<std::uint64_t, bool> paused;
     for (const auto& [id, others] : hooks_.session_hooks()) paused[id] = false;
     for (const auto& each : recorder_->sessions()) paused[each.id] = !each.active;
-    if (session) return hooks_.add(held, *session, paused[*session]);
+    if (session) paused = {{*session, paused[*session]}};
     for (const auto& [id, is_paused] : paused) hooks_.add(held, id, is_paused);
+    recorder_->pace().reconsider();
   }
   hooks::manager& hook_manager() noexcept override { return hooks_; }
 
   record::recorder& recorder() { return *recorder_; }
   cuda::tracer& tracer() { return *tracer_; }
 
+  void follow_start() {
+    watch_exec_once();
+    follow_listeners();
+    follow_profiler_calls();
+  }
+  void on_cuda_starting() {
+    tracer_->on_cuda_starting();
+    follow_profiler_calls();
+    recorder_->wake();  // a forked child that uses the GPU is no mere helper
+  }
+
   void before_fork() NOT_ANALYSED {
     hooks_.before_fork();
+    listeners_.mutex().lock();
     torch::observer_mutex().lock();
     recorder_->table_mutex().lock();
     record::names.mutex().lock();
@@ -96,6 +116,8 @@ class local_sessions final : public session_calls {
     record::names.mutex().unlock();
     recorder_->table_mutex().unlock();
     torch::observer_mutex().unlock();
+    if (in_child) listeners_.abandon();
+    listeners_.mutex().unlock();
     hooks_.after_fork(in_child);
   }
   // The parent's recorder is abandoned as it is: its threads are gone, and may have held its locks.
@@ -108,6 +130,25 @@ class local_sessions final : public session_calls {
   }
 
  private:
+  // The program goes on without, as it would with no thread to spare.
+  void follow_listeners() noexcept try { listeners_.follow(); } catch (const std::exception& error) {
+    text::say(std::string("`kernlight control` cannot reach this process: ") + error.what() + ". Recording goes on.");
+  }
+
+  void follow_profiler_calls() {
+    const auto is_idle = [](const record::session_info& each) { return each.plan.options.retention.starts_idle; };
+    if (!tracer_->has_started() || std::ranges::none_of(recorder_->sessions(), is_idle)) return;
+    watch_profiler_calls([](bool starts) {
+      for (const record::session_info& each : local->recorder().sessions()) {
+        try {
+          if (each.plan.options.retention.starts_idle) local->set_active(each.id, starts, record::caller::library);
+        } catch (const std::exception& error) {
+          text::say(error.what());  // another thread has just ended it
+        }
+      }
+    });
+  }
+
   void follow_change() {
     torch::follow_sessions();
     changed();
@@ -129,19 +170,21 @@ class local_sessions final : public session_calls {
   }
 
   void make_recorder() {
-    recorder_ = new record::recorder([this](record::recorder& owner) {
+    const auto make_tracer = [this](record::recorder& owner) {
       auto made = std::make_unique<cuda::tracer>(owner, hooks_.cuda(), finalize_local);
       tracer_ = made.get();
       return made;
-    });
+    };
+    recorder_ = new record::recorder(make_tracer, {torch::follow_sessions, [] { local->follow_listeners(); }});
   }
 
+  control_listeners listeners_{
+      {[]() -> record::recorder& { return local->recorder(); },
+       [](record::session_id session, bool active) { local->set_active(session, active, record::caller::outsider); }}};
   hooks::manager hooks_{text::say};
   record::recorder* recorder_ = nullptr;
   cuda::tracer* tracer_ = nullptr;
 };
-
-local_sessions* local = nullptr;
 
 void finalize_local() { local->finalize_at_exit(); }
 
@@ -211,14 +254,16 @@ gpu_calls own_gpu_calls() {
   const auto wake_probes = [](std::uintptr_t function, const char* name, std::uintptr_t stream) noexcept {
     local->tracer().probes().before_kernel(std::bit_cast<CUfunction>(function), name, std::bit_cast<CUstream>(stream));
   };
-  return {[] { local->tracer().on_cuda_starting(); },
+  return {[] { local->on_cuda_starting(); },
           cuda::attach_nvtx,
           cuda::attach_nvtx_extension,
           []() noexcept { return local->tracer().capturing(); },
           wake_probes,
           [](std::string_view profiler) { local->tracer().yield_to(profiler); },
           [] { local->tracer().reclaim(); },
-          [](bool is_idle) { local->tracer().set_rival_is_idle(is_idle); }};
+          [](bool is_idle) { local->tracer().set_rival_is_idle(is_idle); },
+          record::the_interpreter,
+          [](bool begins) { local->recorder().pace().hold(begins); }};
 }
 
 void without_throwing(auto&& step) noexcept {
@@ -253,7 +298,7 @@ void start_run_session() {
     const auto plan = record::plan_from_environment();
     if (!plan) return;
     local->recorder().start(*plan);
-    watch_exec_once();
+    local->follow_start();
   });
 }
 

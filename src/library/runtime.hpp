@@ -10,6 +10,7 @@
 
 #include "hooks/manager.hpp"
 #include "record/frame.hpp"
+#include "record/interpreter.hpp"
 #include "record/kernel_facts.hpp"
 
 namespace kernlight::detail {
@@ -121,6 +122,8 @@ struct gpu_calls {
   void (*yield_to)(std::string_view profiler);
   void (*reclaim)();
   void (*set_rival_is_idle)(bool is_idle);
+  std::atomic<const record::interpreter*>& interpreter;
+  void (*hold_for_capture)(bool begins);
 };
 
 struct runtime {

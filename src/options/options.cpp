@@ -91,6 +91,13 @@ void read_only(std::string_view given, recording& whole) {
   }
 }
 
+void read_overhead(std::string_view given, recording& into) {
+  const char* example = "a percentage from 0.01 to 100, such as 1 or 0.5";
+  const u64 ppm = text::parse_amount(given, {{"", 1e4}, {"%", 1e4}}, example);
+  if (ppm < 100 || ppm > 1'000'000) throw std::invalid_argument(fmt::format("give {}.", example));
+  into.retention.overhead_ppm = ppm;
+}
+
 constexpr option table[] = {
     {"context", "shadow|python", "What launches fall under: scopes (shadow, the default) or Python stacks",
      read_context},
@@ -118,8 +125,11 @@ constexpr option table[] = {
     {"delay", "TIME", "Keep nothing of the first stretch, such as 30s",
      [](std::string_view given, recording& into) { into.retention.delay_ns = text::parse_duration(given); }},
     {"duration", "TIME", "Keep only this long a stretch", read_duration},
-    {"only", "SCOPE[:N,N-M]", "Keep only what happens during that scope, or its occurrences counted from 0",
-     read_only}};
+    {"only", "SCOPE[:N,N-M]", "Keep only what happens during that scope, or its occurrences counted from 0", read_only},
+    {"overhead", "PERCENT", "Trace only as many steps as cost this much of the run, and time all the others",
+     read_overhead},
+    {"idle", nullptr, "Record nothing until `kernlight control` or cudaProfilerStart says so",
+     [](std::string_view given, recording& into) { into.retention.starts_idle = is_on(given); }}};
 
 const option& option_named(std::string_view name) {
   std::vector<std::string_view> names;
@@ -130,6 +140,16 @@ const option& option_named(std::string_view name) {
 }
 
 }  // namespace
+
+bool retention::chooses(u64 occurrence) const {
+  const auto has_it = [&](const auto& range) { return range.first <= occurrence && occurrence <= range.second; };
+  return occurrences.empty() || std::ranges::any_of(occurrences, has_it);
+}
+
+unsigned recording::wanted(bool is_resting) const {
+  const unsigned always = (keeps(operators) ? pauses_of_host : 0) | (retention.has_budget() ? step_scope : 0);
+  return always | (is_resting ? kept & (source | step_scope) : kept | launches);
+}
 
 std::string option::flag() const {
   std::string spelled = fmt::format("--{}{}", kind == on_by_default ? "no-" : "", name);
@@ -150,6 +170,12 @@ recording read(const texts& given) {
     }
   if (!chosen.keeps(arguments) && (chosen.kept & (addresses | tensors)) != 0)
     throw std::invalid_argument("addresses and tensor contents belong to the arguments. Do not leave those out.");
+  if (chosen.retention.has_budget() &&
+      (!chosen.retention.only_scope.empty() || chosen.keeps(tensors) || !chosen.modes.all().empty())) {
+    throw std::invalid_argument(
+        "overhead chooses the steps that are traced, so it does not go with only, keep_tensors or mode. Leave one "
+        "out.");
+  }
   return chosen;
 }
 

@@ -15,7 +15,17 @@ using format::u64;
 using texts = std::multimap<std::string, std::string>;
 
 // How much is kept. The first four are of Triton's kernels, and `operators` takes in modules and waits.
-enum detail : std::uint8_t { arguments = 1, source = 2, addresses = 4, tensors = 8, operators = 16, step_scope = 32 };
+enum detail : std::uint8_t {
+  arguments = 1,
+  source = 2,
+  addresses = 4,
+  tensors = 8,
+  operators = 16,
+  step_scope = 32,
+  // No option sets these. They say what a session wants at the moment.
+  launches = 64,
+  pauses_of_host = 128  // collections and compilations, which are cheap to note
+};
 
 // Which part of a run is kept, and when a snapshot is saved.
 struct retention {
@@ -27,8 +37,15 @@ struct retention {
   std::string only_scope;
   std::vector<std::pair<u64, u64>> occurrences;  // first and last, from 0. None: all
 
+  u64 overhead_ppm = 0;  // the budget for bursts, in millionths of the run. 0: none
+  bool starts_idle = false;
+
   bool operator==(const retention&) const = default;
-  [[nodiscard]] bool has_windows() const { return delay_ns != 0 || duration_ns != 0 || !only_scope.empty(); }
+  [[nodiscard]] bool has_budget() const { return overhead_ppm != 0; }
+  [[nodiscard]] bool has_windows() const {
+    return delay_ns != 0 || duration_ns != 0 || !only_scope.empty() || has_budget();
+  }
+  [[nodiscard]] bool chooses(u64 occurrence) const;
 };
 
 struct recording {
@@ -43,6 +60,8 @@ struct recording {
 
   bool operator==(const recording&) const = default;
   [[nodiscard]] bool keeps(unsigned what) const { return (kept & what) == what; }
+  // The details that an active session needs. At rest it does without the costly ones.
+  [[nodiscard]] unsigned wanted(bool is_resting) const;
 };
 
 struct option {

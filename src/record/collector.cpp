@@ -191,6 +191,10 @@ void collector::drain_threads() {
         on_step(header, at[1]);
         at += 2;
         break;
+      case event::paced_step:
+        on_paced_step(header, at + 1);
+        at += 4;
+        break;
       case event::text:
         on_text(thread, header, {reinterpret_cast<const char*>(at + 2), at[1]});
         at += 2 + words_for(at[1]);
@@ -316,6 +320,16 @@ void collector::on_call(event_header header, u64 thread, u64 start_ticks, u64 en
 [[gnu::noinline]] void collector::on_step(event_header header, u64 ticks) {
   const u64 time = clock_.to_ns(ticks);
   for (sink* file : sinks_of(header.audience)) file->add_at(time, format::step_mark{time});
+}
+
+[[gnu::noinline]] void collector::on_paced_step(event_header header, const u64* words) {
+  const format::paced_step step{words[0],
+                                words[1],
+                                words[2],
+                                static_cast<format::tracing>(header.detail & 3),
+                                static_cast<format::step_source>(header.detail >> 2),
+                                header.path};
+  for (sink* file : sinks_of(header.audience)) file->add_step(step);
 }
 
 void collector::on_launch(const thread_state& thread, event_header header, const u64* words, call_pointer call) {

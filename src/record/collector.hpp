@@ -52,6 +52,7 @@ class collector {
   void add(format::transfer transfer, u32 correlation, const captured_at& node);
   void add_untimed(u32 correlation);
   const indexed_launch* launch_of(u32 correlation) { return launches_.find(correlation); }
+  [[nodiscard]] u64 launches_seen() const { return last_launch_; }
   // Correlation ids start again when CUPTI does.
   void forget_launches() { launches_ = {}; }
 
@@ -88,6 +89,7 @@ class collector {
   void on_call(event_header header, u64 thread, u64 start_ticks, u64 end_ticks, u32 inputs);
   void on_wait(const thread_state& thread, event_header header, const u64* words);
   void on_step(event_header header, u64 ticks);
+  void on_paced_step(event_header header, const u64* words);
   void on_launch(const thread_state& thread, event_header header, const u64* words, call_pointer call);
   void on_withdraw(const thread_state& thread, u64 ticks, u32 correlation);
   void write_launch(const thread_state& thread, const indexed_launch& launch, u64 time, u64 flags);

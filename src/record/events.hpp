@@ -25,6 +25,8 @@ enum class event : std::uint8_t {
   long_call,         // start, end, inputs | the thread on which it began << 32
   wait,              // start and end in nanoseconds, name; the path is its site, and `detail` its cause
   step,              // time
+  paced_step,        // index, end and duration in nanoseconds; the path is its scope, and `detail` has its tracing and,
+                     // above two bits, its source
   text,  // the size and the bytes of a piece of the next metric's or measurement's text; `detail` is 1 for the first
          // piece
 };

@@ -12,8 +12,33 @@ class gpu_source {
  public:
   virtual ~gpu_source() = default;
 
-  // Called for each new session.
+  // Called for each new session. Tracing begins only after `wake`, which may come first.
   virtual void attach(const session_plan& plan) = 0;
+
+  // Launches are wanted from now on, or as soon as the program starts CUDA.
+  virtual void wake() = 0;
+
+  // The caller is a thread of the program, outside CUDA.
+  struct moment {
+    bool holds_interpreter = false;  // no other thread can run Python
+    // For how long other threads must have been seen not to launch, and for how long the GPU is waited for.
+    std::chrono::milliseconds least_watch{}, patience{};
+  };
+  struct rest {
+    enum : std::uint8_t {
+      refused,  // tracing goes on
+      free,     // launches cost what they do with no profiler
+      paused    // they keep a part of the cost, for the rest of the process
+    } state = refused;
+    u64 waited_ns = 0;  // for the program's own GPU work
+  };
+  // Both make the records so far ready first. The second may be called from any thread.
+  virtual rest let_go(const moment& now) = 0;
+  virtual rest pause() = 0;
+
+  [[nodiscard]] virtual bool has_started() const = 0;
+  // Some hook is called for each launch.
+  [[nodiscard]] virtual bool has_hooks() const = 0;
 
   // The modes of the open sessions, whenever those have changed. If a session has ended, `settle` came first.
   virtual void follow(const modes::selection& open) = 0;

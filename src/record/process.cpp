@@ -58,6 +58,7 @@ process_description::process_description(const session_plan& plan) : host(host_n
   numbers.launch = plan.job.launch;
   numbers.name = format::hash(plan.main_path.filename().native());
   numbers.launcher_pid = plan.launcher_pid;
+  numbers.overhead_ppm = plan.options.retention.overhead_ppm;
   numbers.context = plan.options.context;
   numbers.flags = format::process::knows_triton;
   if (!plan.options.keeps(options::arguments)) numbers.flags |= format::process::without_arguments;

@@ -36,10 +36,11 @@ std::atomic<recorder*> signal_target = nullptr;
 
 }  // namespace
 
-recorder::recorder(const gpu_factory& make_gpu, u32 pool_blocks)
+recorder::recorder(const gpu_factory& make_gpu, listener to, u32 pool_blocks)
     : threads_(pool_blocks, [this] { wake(); }),
       writer_("kernlight", collect_interval, [this] { work(); }),
-      gpu_(make_gpu(*this)) {
+      gpu_(make_gpu(*this)),
+      to_(to) {
   threads_.install();
   signal_target = this;
 }
@@ -61,7 +62,7 @@ std::optional<session_info> recorder::resume(session_plan& plan) {
           plan.main_path.string(),
           has_other_context ? fmt::format("context \"{}\"", name_of(known->plan.options.context)) : "other options"));
     }
-    set_active(known->id, true);
+    if (!plan.options.retention.starts_idle) set_active(known->id, known->active = true);
     known->resumed = true;
     if (!known->plan.of_run) return *known;
     const sync::guard collecting(collecting_);
@@ -87,11 +88,18 @@ session_info recorder::start(session_plan plan) {
         "another session has a different mode of this kind, and kernels can have only one. Finalize that session "
         "first, or give both the same mode.");
   }
-  session_info added = add_session(plan, std::nullopt, true);
+  const auto has_budget = [](const session_info& each) { return each.plan.options.retention.has_budget(); };
+  if (plan.options.retention.has_budget() && std::ranges::any_of(sessions(), has_budget)) {
+    throw std::invalid_argument(
+        "another session has a budget for overhead, and a process can have only one. Finalize that session first.");
+  }
+  session_info added = add_session(plan, std::nullopt, !plan.options.retention.starts_idle);
   writer_.start();
   follow_signals();
   gpu_->follow(open_modes());
+  pacer_.add(added);
   gpu_->attach(plan);
+  pacer_.start();
   return added;
 }
 
@@ -120,6 +128,15 @@ std::vector<std::filesystem::path> recorder::snapshot(session_id session, const 
     if (sink* file = collector_.file_of(each.id)) saved.push_back(file->snapshot(path));
   }
   return saved;
+}
+
+std::optional<std::filesystem::path> recorder::snapshot_if_any(session_id session) {
+  gpu_->hand_over();
+  const sync::guard lock(collecting_);
+  collect_locked();
+  collector_.flush();
+  sink* file = collector_.file_of(session);
+  return file != nullptr && file->is_worth_a_snapshot() ? std::optional(file->snapshot({})) : std::nullopt;
 }
 
 void recorder::save_due_snapshots() {
@@ -151,7 +168,7 @@ session_info recorder::add_session(const session_plan& plan, std::optional<sessi
   if (!active) file->set_active(false, now_ns());
   const sync::guard lock(table_mutex_);
   const session_id id = inherited ? *inherited : ++last_session_;
-  session_info added = sessions_[id] = {id, plan, file->path(), active};
+  session_info added = sessions_[id] = {id, plan, file->path(), active, pacer::starts_at_rest(plan.options)};
   post([id, file](collector& to) { to.open(id, file); });
   publish_audience();
   return added;
@@ -168,11 +185,11 @@ void recorder::inherit(const recorder& parent) {
     plan.origin = origin::child;
     plan.at_load = false;
     plan.launcher_pid = 0;
-    add_session(plan, id, each.active);
+    pacer_.add(add_session(plan, id, each.active));
     sessions_.at(id).is_lent = each.is_lent;
   }
   // Most children exec or never record, so the writer waits for the first event.
-  writer_due_ = !sessions_.empty();
+  writer_due_ = first_work_is_due_ = !sessions_.empty();
   if (sessions_.empty()) return;
   gpu_->follow(open_modes());
   gpu_->attach(sessions_.begin()->second.plan);
@@ -197,20 +214,35 @@ std::vector<session_info> recorder::sessions() {
   return all;
 }
 
-void recorder::set_active(session_id session, bool active) {
-  const sync::guard lock(table_mutex_);
-  if (session != all_sessions && !sessions_.contains(session)) refuse_unknown(session);
-  for (auto& [id, each] : sessions_) {
-    if ((session != all_sessions && id != session) || each.active == active) continue;
-    each.active = active;
-    post([id = id, active, time = now_ns()](collector& to) { to.set_active(id, active, time); });
+void recorder::set_active(session_id session, bool active, caller from) {
+  {
+    const sync::guard lock(table_mutex_);
+    if (session != all_sessions && !sessions_.contains(session)) refuse_unknown(session);
   }
-  publish_audience();
+  pacer_.set_active(session, active, from, [&] {
+    const sync::guard lock(table_mutex_);
+    for (auto& [id, each] : sessions_) {
+      if ((session != all_sessions && id != session) || each.active == active) continue;
+      each.active = active;
+      post([id = id, active, time = now_ns()](collector& to) { to.set_active(id, active, time); });
+    }
+    publish_audience();
+  });
+  if (!is_dormant()) pacer_.start();
+}
+
+void recorder::set_resting(session_id session, bool is_resting) {
+  {
+    const sync::guard lock(table_mutex_);
+    if (const auto found = sessions_.find(session); found != sessions_.end()) found->second.is_resting = is_resting;
+    publish_audience();
+  }
+  to_.on_details();
 }
 
 void recorder::leave_out_operators() {
   const sync::guard lock(table_mutex_);
-  left_out_ = options::operators | options::step_scope;
+  left_out_ = options::operators | options::step_scope | options::pauses_of_host;
   publish_audience();
 }
 
@@ -221,7 +253,7 @@ void recorder::publish_audience() {
   for (const auto& [id, each] : sessions_) {
     if (!each.active) continue;
     members.push_back(id);
-    wanted |= each.plan.options.kept;
+    wanted |= each.plan.options.wanted(each.is_resting);
     python = python || each.plan.options.context == format::context::python;
   }
   audience_id audience = 0;
@@ -247,13 +279,14 @@ std::vector<session_info> recorder::finalize(session_id session) {
   std::vector<session_info> lent = sessions();
   std::erase_if(lent,
                 [&](const auto& each) { return !each.is_lent || (session != all_sessions && each.id != session); });
-  for (const session_info& each : lent) set_active(each.id, true);
+  for (const session_info& each : lent) set_active(each.id, !each.plan.options.retention.starts_idle);
   if (!lent.empty()) seal(lent, patience_in_finalize);
   std::vector<session_info> ended = end_sessions(session, patience_in_finalize, false);
   follow_signals();
   if (sessions().empty()) {
-    writer_due_ = false;
+    writer_due_ = first_work_is_due_ = false;
     writer_.stop();
+    pacer_.stop();
   }
   return ended;
 }
@@ -309,14 +342,16 @@ void recorder::seal(const std::vector<session_info>& chosen, std::chrono::millis
 
 std::vector<session_info> recorder::end_sessions(session_id which, std::chrono::milliseconds patience,
                                                  bool process_ends) {
-  std::vector<session_info> ending;
+  std::vector<session_info> ending = sessions();
+  std::erase_if(ending, [&](const session_info& each) {
+    return (which != all_sessions && each.id != which) || (!process_ends && each.is_lent);
+  });
+  if (ending.empty()) return ending;
+  // The thread that a signal has interrupted may hold the pacer's lock.
+  for (const session_info& each : ending) dying_ ? void() : pacer_.remove(each.id);
   bool none_left = false;
   {
     const sync::guard lock(table_mutex_);
-    for (const auto& [id, each] : sessions_) {
-      if ((which == all_sessions || id == which) && (process_ends || !each.is_lent)) ending.push_back(each);
-    }
-    if (ending.empty()) return ending;
     for (const session_info& ended : ending) {
       const session_id id = ended.id;
       sessions_.erase(id);
@@ -351,6 +386,7 @@ void recorder::collect_locked() {
   const auto add_gpu_records = gpu_->take_records();
   collector_.drain_threads();
   add_gpu_records(collector_);
+  launches_seen_ = collector_.launches_seen();
 }
 
 void recorder::work() noexcept {
@@ -358,6 +394,7 @@ void recorder::work() noexcept {
   if (sealed_for_exec_ && exec_is_due_ && !dying) return;
   try {
     follow_signals();
+    if (first_work_is_due_.exchange(false)) pacer_.start(), to_.on_first_work();
     {
       const sync::guard lock(collecting_);
       collect_locked();

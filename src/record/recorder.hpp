@@ -5,6 +5,7 @@
 #include <map>
 
 #include "record/gpu_source.hpp"
+#include "record/pacer.hpp"
 #include "record/periodic_thread.hpp"
 #include "sync/mutex.hpp"
 
@@ -17,8 +18,9 @@ struct session_info {
   session_plan plan;
   std::filesystem::path path;
   bool active = true;
-  bool resumed = false;  // by the `start` that returned this
-  bool is_lent = false;  // it is that of `kernlight run`, and the program has started it too
+  bool is_resting = false;  // it does without the costly sources for now; see pacer.hpp
+  bool resumed = false;     // by the `start` that returned this
+  bool is_lent = false;     // it is that of `kernlight run`, and the program has started it too
 };
 
 // The sessions of a process, and the thread that writes them.
@@ -26,15 +28,22 @@ class recorder {
  public:
   using gpu_factory = std::function<std::unique_ptr<gpu_source>(recorder&)>;
 
+  struct listener {
+    void (*on_details)() = [] {};     // the pacer has changed `wanted_details`
+    void (*on_first_work)() = [] {};  // of a forked child
+  };
+
   // Makes itself the recorder that threads write to. It must then live as long as they do.
-  explicit recorder(const gpu_factory& make_gpu, u32 pool_blocks = 2048);
+  recorder(const gpu_factory& make_gpu, listener to, u32 pool_blocks = 2048);
 
   // Resumes the session with that path, if there is one. It is then an error if an option was given and differs,
   // unless that session is `kernlight run`'s, of which the program knows nothing: it then gets one of its own.
   session_info start(session_plan plan);
-  void set_active(session_id session, bool active) EXCLUDES(table_mutex_);
+  void set_active(session_id session, bool active, caller from = caller::program) EXCLUDES(table_mutex_);
   // Returns the files. An empty path stands for the next of NAME.snapshotN.klt. Throws as `start` does.
   std::vector<std::filesystem::path> snapshot(session_id session, const std::filesystem::path& path);
+  // As for a snapshot signal, a process that has recorded nothing saves none.
+  std::optional<std::filesystem::path> snapshot_if_any(session_id session);
   // Both return the sessions that they ended. The first only seals a session that is lent.
   std::vector<session_info> finalize(session_id session);
   std::vector<session_info> finalize_at_exit() noexcept;
@@ -56,6 +65,11 @@ class recorder {
   [[nodiscard]] bool is_dormant() const { return writer_due_; }
 
   std::vector<session_info> sessions() EXCLUDES(table_mutex_);
+
+  record::pacer& pace() { return pacer_; }
+  // For the pacer.
+  void set_resting(session_id session, bool is_resting) EXCLUDES(table_mutex_);
+  [[nodiscard]] u64 launches_seen() const { return launches_seen_; }
 
   // For the GPU source, from any thread.
   void post(std::function<void(collector&)> command) { collector_.post(std::move(command)); }
@@ -86,6 +100,8 @@ class recorder {
   collector collector_{threads_};
   periodic_thread writer_;
   std::unique_ptr<gpu_source> gpu_;
+  record::pacer pacer_{*this, *gpu_};
+  listener to_;
 
   // For a whole start or finalize, which may wait for the GPU.
   sync::timed_mutex control_{sync::level::session_control};
@@ -101,6 +117,8 @@ class recorder {
   unsigned left_out_ GUARDED_BY(table_mutex_) = 0;  // details
   u64 flushed_at_ GUARDED_BY(collecting_) = 0;
   std::atomic<bool> writer_due_ = false, dying_ = false, last_words_written_ = false;
+  std::atomic<u64> launches_seen_ = 0;
+  std::atomic<bool> first_work_is_due_ = false;
   std::atomic<bool> exec_is_due_ = false, sealed_for_exec_ = false;
   const pid_t pid_ = getpid();
   bool failure_told_ = false;

@@ -8,6 +8,7 @@
 #include "record/losses.hpp"
 #include "record/names.hpp"
 #include "record/position.hpp"
+#include "record/step_ends.hpp"
 
 namespace kernlight::record {
 namespace {
@@ -48,6 +49,7 @@ void write_metrics(thread_state& thread, const frame& scope, metrics values) {
   u32 id = outer;
   if (audience != 0) [[likely]]
     id = which == lane::scope ? path_of_scope(thread, outer, name) : names.intern(name);
+  if (which == lane::scope && id != outer) pass_scope(id, true);
   frame& opened = place();
   opened.owner = owner;
   opened.name = id;
@@ -65,6 +67,7 @@ void write_metrics(thread_state& thread, const frame& scope, metrics values) {
   const u64 now = now_ticks();
   if (!values.empty()) write_metrics(thread, opened, values);
   thread.queue.push<true>(event_header{event::exit, detail, opened.name, opened.audience}.pack(), opened.start, now);
+  pass_scope(opened.name, false);
 }
 
 frame* find_in(std::vector<frame>& frames, owner_id owner) {

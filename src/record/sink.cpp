@@ -64,11 +64,8 @@ void sink::add_launch(u64 time, format::launch record, const call_pointer& call)
   windows_->hold(time, [=, this]() mutable { add_with_call(record, call.get()); });
 }
 
-// Without a file, records only gather, and never so many that they would make one.
 void sink::describe_at(u64 time, const auto& record) {
-  const auto write = [record, this] {
-    if (file_ || has_content_ || passing_.writer.size_bound() < chunk_bytes_ / 2) describe(record);
-  };
+  const auto write = [record, this] { describe_if_room(record); };
   windows_ ? windows_->hold(time, write) : write();
 }
 
@@ -81,7 +78,20 @@ void sink::describe_at(u64 time, const auto& record) {
 }
 
 void sink::add_wait(const format::host_wait& wait) {
-  if (keeps(options::operators)) describe_at(wait.start, wait);
+  if (!keeps(options::operators)) return;
+  if (!windows_ || !retention_.has_budget() || !wait.is_cheap_to_note()) return describe_at(wait.start, wait);
+  if (windows_->is_within_duration(wait.start)) describe_if_room(wait);
+}
+
+void sink::add_step(const format::paced_step& step) {
+  if (windows_ && retention_.has_budget() && windows_->is_within_duration(step.end)) add(step);
+}
+
+void sink::set_bursting(bool is_on, u64 time) {
+  if (!windows_) return;
+  if (!is_on) return windows_->end_burst(time);
+  describe_if_room(format::pause{windows_->closed_at(), time - std::min(time, windows_->closed_at())});
+  windows_->begin_burst(time);
 }
 
 // The mark goes by its scope's start, as the scope itself does.
@@ -108,7 +118,7 @@ void sink::add_artifact(format::artifact entry, std::string_view bytes) {
 }
 
 void sink::introduce(const format::device& device) {
-  if (devices_.insert(device.id).second) describe(device);
+  if (devices_.try_emplace(device.id, device, device.name).second) describe(device);
 }
 
 void sink::note(const std::string& text, u64 flags) {
@@ -160,8 +170,7 @@ std::filesystem::path sink::snapshot(const std::filesystem::path& path) {
 void sink::save_due_snapshot() try {
   if (!triggers_.is_due(never)) return;
   triggers_.done();
-  if (!has_content_ && (!file_ || process_.role == format::role::rank)) return;  // a helper, or perhaps a launcher
-  text::say("saved a snapshot: " + snapshot({}).string());
+  if (is_worth_a_snapshot()) text::say("saved a snapshot: " + snapshot({}).string());
 } catch (const file_error& error) {
   text::say(error.what());
 }
@@ -180,6 +189,11 @@ void sink::flush() {
   if (!lasting_) threads_.clear();
   last_thread_ = name_bytes_ = 0;
   segment_is_due_ = false;
+  segment_is_new_ = true;
+  for (auto& [id, its] : devices_) {
+    its.first.name = its.second;
+    passing_.writer.add(its.first);
+  }
 }
 
 void sink::open_for_program() {
@@ -193,16 +207,21 @@ void sink::seal() {
 
 void sink::finish() {
   const u64 now = now_ns();
+  const auto tell = [&](const char* why) {
+    if (file_) note(why, 0), text::say(why);
+  };
+  const bool stayed_idle = retention_.starts_idle && paused_at_ != never && resumed_at_ == process_.start;
   set_active(true, now);
-  if (windows_) {
+  if (stayed_idle) {
+    tell("nothing was recorded: the session was idle, and neither `kernlight control` nor the program started it.");
+  } else if (windows_) {
     windows_->release(never);
     const bool kept_nothing = !windows_->any_opened(now);
     describe(format::pause{now, 0});  // tells a reader that some probes ran without their launches being kept
-    if (kept_nothing && file_) {
-      const char* why =
-          "nothing was kept: the run ended before the delay, or before the chosen occurrences of the scope.";
-      note(why, 0);
-      text::say(why);
+    if (kept_nothing && retention_.has_budget()) {
+      tell("nothing was traced: the run ended before its first burst. Record so short a run without a budget.");
+    } else if (kept_nothing) {
+      tell("nothing was kept: the run ended before the delay, or before the chosen occurrences of the scope.");
     }
   }
   triggers_.look_for_request(true);
@@ -255,6 +274,7 @@ void sink::append_chunk(stream& from, u64 checkpoint_flags) {
   if (!file_) create_file();
   if (has_content_) take_own_name();
   written_at_ = now_ns();
+  if (!is_lasting && std::exchange(segment_is_new_, false)) checkpoint_flags |= format::checkpoint::begins_segment;
   from.writer.add(format::checkpoint{written_at_, checkpoint_flags | (has_content_ ? 0 : format::checkpoint::idle)});
   if (!is_lasting) calls_.clear();
   auto& file = file_.value();  // NOLINT(bugprone-unchecked-optional-access): it was made above

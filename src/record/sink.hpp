@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <unordered_map>
 #include <unordered_set>
@@ -59,6 +60,10 @@ class sink {
   void add_wait(const format::host_wait& wait);
   // For a scope or range that has ended.
   void mark_if_step(u32 path, u64 start, u64 duration);
+  // These three are for a session with a budget.
+  void add_step(const format::paced_step& step);
+  void set_bursting(bool is_on, u64 time);
+  void add_cost(const format::overhead& cost) { describe_if_room(cost); }
   void add_artifact(format::artifact entry, std::string_view bytes);
 
   // Adds a record that does not by itself justify a file.
@@ -97,6 +102,10 @@ class sink {
   // An empty path stands for the next free one. Throws file_error.
   std::filesystem::path snapshot(const std::filesystem::path& path);
   void save_due_snapshot();
+  // Otherwise it is a helper's, or perhaps a launcher's.
+  [[nodiscard]] bool is_worth_a_snapshot() const {
+    return has_content_ || (file_ && process_.role != format::role::rank);
+  }
 
   // Writes what has gathered. An idle session writes now and then, to show that it was alive.
   void flush();
@@ -153,6 +162,10 @@ class sink {
   u64 id_of(const packed_call& call);
   void introduce_again(const thread_state& thread);
   void add_early_operator(const format::operator_call& call);
+  // Without a file, records only gather, and never so many that they would make one.
+  void describe_if_room(const auto& record) {
+    if (file_ || has_content_ || passing_.writer.size_bound() < chunk_bytes_ / 2) describe(record);
+  }
   void describe_at(u64 time, const auto& record);
   void begin_segment();
   void create_file();
@@ -174,9 +187,10 @@ class sink {
   snapshot_triggers triggers_{plan_};
   u64 chunk_bytes_ = format::writer::full_bytes;
   bool has_content_ = false, failed_ = false, segment_is_due_ = false, watches_scopes_ = false;
-  bool awaits_name_ = false;
-  std::unordered_set<u64> threads_, devices_, owners_, contents_;
-  std::unordered_map<u64, u64> calls_;  // of the open chunk
+  bool awaits_name_ = false, segment_is_new_ = true;
+  std::unordered_set<u64> threads_, owners_, contents_;
+  std::map<u64, std::pair<format::device, std::string>> devices_;  // and their names
+  std::unordered_map<u64, u64> calls_;                             // of the open chunk
   std::unordered_set<std::string> notes_;
   u64 last_thread_ = 0, name_bytes_ = 0, snapshots_ = 0;
   u64 written_at_ = 0, resumed_at_ = 0, paused_at_ = never;

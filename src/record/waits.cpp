@@ -6,7 +6,7 @@
 namespace kernlight::record {
 
 void add_wait(format::wait_cause cause, std::string_view name, u64 start_ns) noexcept try {
-  if (!wants_operators()) return;
+  if ((wanted_details.load(std::memory_order_relaxed) & options::pauses_of_host) == 0) return;
   const u64 end_ns = now_ns();
   thread_state& thread = this_thread();
   if (thread.sites.compiling != 0) return;
@@ -31,13 +31,6 @@ void end_compiling(bool traces, std::string_view name, u64 start_ns) noexcept {
   --thread->sites.compiling;
   thread->sites.tracing -= traces ? 1 : 0;
   add_wait(format::wait_cause::compilation, name, start_ns);
-}
-
-void mark_step() noexcept try {
-  if (const audience_id audience = current_audience.load(std::memory_order_acquire))
-    this_thread().queue.push(event_header{event::step, 0, 0, audience}.pack(), now_ticks());
-} catch (const std::bad_alloc&) {
-  count_loss(loss::memory);
 }
 
 }  // namespace kernlight::record

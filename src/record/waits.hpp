@@ -1,4 +1,4 @@
-// Why a thread was away, and where its steps end. With no session that wants them, these do nothing.
+// Why a thread was away. With no session that wants them, these do nothing.
 #pragma once
 
 #include "record/threads.hpp"
@@ -11,7 +11,5 @@ void add_wait(format::wait_cause cause, std::string_view name, u64 start_ns) noe
 // The waits between these two are part of this one. If it `traces`, so are the operators and modules, which do not run.
 void begin_compiling(bool traces) noexcept;
 void end_compiling(bool traces, std::string_view name, u64 start_ns) noexcept;
-
-void mark_step() noexcept;
 
 }  // namespace kernlight::record

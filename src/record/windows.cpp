@@ -13,10 +13,7 @@ windows::windows(const options::retention& chosen, u64 session_start)
 
 bool windows::entered(std::string_view scope, u64 start) {
   if (scope != chosen_.only_scope || scope.empty()) return false;
-  const u64 number = occurrences_++;
-  const auto has_it = [&](const auto& range) { return range.first <= number && number <= range.second; };
-  if (!chosen_.occurrences.empty() && std::none_of(chosen_.occurrences.begin(), chosen_.occurrences.end(), has_it))
-    return false;
+  if (!chosen_.chooses(occurrences_++)) return false;
   open_.push_back(start);
   // Another thread's occurrences may reach past this one's start.
   u64 from = start;
@@ -34,14 +31,18 @@ void windows::left(std::string_view scope, u64 start, u64 end) {
   if (open_.empty()) chosen_ones_.back().second = closed_at_;
 }
 
+// What has been written stays within it, so that those launches get their GPU times.
+void windows::end_burst(u64 time) { chosen_ones_.back().second = closed_at_ = std::max(time, released_until_); }
+
 bool windows::overlaps(u64 start, u64 end) const {
   if (end < first_ || start > last_) return false;
   const auto next = std::partition_point(chosen_ones_.begin(), chosen_ones_.end(),
                                          [&](const auto& each) { return each.second < start; });
-  return chosen_.only_scope.empty() || (next != chosen_ones_.end() && next->first <= end);
+  return is_one_stretch() || (next != chosen_ones_.end() && next->first <= end);
 }
 
 void windows::release(u64 drain_start) {
+  released_until_ = drain_start;
   for (auto& [time, write] : std::exchange(held_, {})) {
     if (time > drain_start) {
       held_.emplace_back(time, std::move(write));

@@ -72,6 +72,14 @@ void context::note(const format::scope& scope) {
     open_scopes.erase(found);
 }
 
+bool context::enter_burst(u64 time) {
+  if (bursts[burst].has(time)) return true;
+  const auto found = std::ranges::lower_bound(bursts, time, {}, &time_range::end);
+  if (found == bursts.end() || !found->has(time)) return false;
+  burst = static_cast<std::size_t>(found - bursts.begin());
+  return true;
+}
+
 u64 context::time_of(const format::launch& launch) {
   if (launch.change() > 0) launches_.add(launch);
   const launch_times::entry* made = launches_.find(launch.id);
@@ -142,6 +150,11 @@ void context::finish() {
     facts.notes.push_back(fmt::format("it holds only the newest data: {} were discarded to keep its size",
                                       text::bytes(discarded_bytes_)));
   }
+  if (facts.process.overhead_ppm != 0) {
+    facts.notes.push_back(
+        fmt::format("it has a budget for overhead, so counts and totals are of the {} that was traced",
+                    text::percent(traced_ns_, facts.duration_ns)));
+  }
   if (file.window.start != 0 || file.window.end != ~u64{0})
     facts.notes.emplace_back("only what began within --window counts, but for compilations and probes");
   if (overlap_ns_ > gpu_ns_ / 100) {
@@ -156,12 +169,13 @@ void context::finish() {
                                       passed.size() == 1 ? "" : fmt::format(" and {} more", passed.size() - 1)));
   }
 
-  facts.warnings = reader_.faults();
+  const bool may_grow = file.timed_from != 0;
+  if (!may_grow) facts.warnings = reader_.faults();
   for (const auto& [what, count] : losses_) facts.warnings.push_back(fmt::format("dropped {} {}", count, what));
   facts.warnings.insert(facts.warnings.end(), gaps_.begin(), gaps_.end());
   u64 without_time = 0;
   for (const auto& [name, count] : untimed()) without_time += count;
-  if (without_time > 0 && (facts.process.flags & format::process::untimed) == 0)
+  if (without_time > 0 && !may_grow && (facts.process.flags & format::process::untimed) == 0)
     facts.warnings.push_back(fmt::format("{} kernel launch(es) have no GPU time", without_time));
   facts.may_lack_kernels = std::ranges::any_of(facts.warnings, may_cost_kernels);
 }

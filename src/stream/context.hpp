@@ -25,7 +25,7 @@ struct file_facts {
   format::process process;  // without its texts
   u64 job = 0, version = 0, bytes = 0, chunks = 0, duration_ns = 0, threads = 0;
   u64 scopes = 0, launches = 0, kernels = 0, transfers = 0, tracks = 0, samples = 0, dropped = 0;
-  u64 steady_steps = 0;
+  u64 steady_steps = 0;  // that were traced
   std::map<u64, device_facts> devices;
   std::vector<std::string> warnings;  // each makes the file incomplete
   std::vector<std::string> notes;
@@ -112,6 +112,9 @@ class context {
   bool is_steady = true, is_tuning = false;
   time_range steady;
   tuning_times tuning;
+  // With a budget, only the whole steps of these are steady, and `burst` is the one at hand.
+  std::vector<time_range> bursts;
+  std::size_t burst = 0;
 
  private:
   struct name_use {
@@ -129,7 +132,8 @@ class context {
         const u64 time = time_of(record);
         if (!file.window.has(time)) return;
         if constexpr (requires { record.site; }) is_tuning = !tuning.empty() && tuning.has(time, sites[record.site]);
-        is_steady = steady.has(time) && !(requires { record.site; } && is_tuning);
+        is_steady =
+            steady.has(time) && (bursts.empty() || enter_burst(time)) && !(requires { record.site; } && is_tuning);
       }
       if constexpr (Counts && requires { admits(record); }) {
         if (!admits(record)) return;
@@ -140,6 +144,7 @@ class context {
     };
   }
 
+  bool enter_burst(u64 time);
   // By which a record is inside the window or a step. Work goes with its launch.
   u64 time_of(const format::gpu_work& work);
   u64 time_of(const format::launch& launch);
@@ -150,6 +155,7 @@ class context {
   static u64 time_of(const format::stall& stall) { return stall.start; }
   static u64 time_of(const format::operator_call& call) { return call.start; }
   static u64 time_of(const format::host_wait& wait) { return wait.start; }
+  static u64 time_of(const format::paced_step& step) { return step.end; }
   static u64 time_of(const format::step_mark& mark) { return mark.time - std::min(mark.time, mark.duration); }
 
   // Other tables are not even decoded.
@@ -170,6 +176,7 @@ class context {
   void note(const format::device& device);
   void note(const format::trim& trim) { discarded_bytes_ = trim.bytes, first_launch_ = ~u64{0}; }
   void note(const format::checkpoint& mark) { end = mark.time; }
+  void note(const format::overhead& cost) { traced_ns_ = cost.traced; }
   void note(const format::loss& loss);
   void note(const format::note& note);
   void note(const format::call& call) { calls.define(call, names); }
@@ -199,7 +206,7 @@ class context {
   std::map<std::string, u64> losses_;
   std::vector<std::string> gaps_;
   std::set<u64> left_open_;
-  u64 gpu_ns_ = 0, overlap_ns_ = 0, discarded_bytes_ = 0;
+  u64 gpu_ns_ = 0, overlap_ns_ = 0, discarded_bytes_ = 0, traced_ns_ = 0;
   u64 first_launch_ = 0;  // earlier ones were discarded
 };
 

@@ -40,6 +40,7 @@ struct input {
   std::size_t folder = 0;             // the argument that it was found in, from 1. 0: it was named itself
   bool is_foreign = false;            // another tool wrote it
   time_range window;                  // what happened outside it is passed over
+  std::uint64_t timed_from = 0;       // for `top`: untraced steps count from here, and the file is not expected to end
 
   // See `sort_into_jobs`.
   std::uint64_t job = 0;

@@ -28,7 +28,8 @@ void overview::finish() {
     if (const auto rank = file.process.rank()) present.insert(*rank);
     size = std::max({size, file.process.rank_plus_one, file.process.ranks});
     // Other tools' files have no such launches.
-    if (!file.warnings.empty() && file.writer.starts_with("kernlight")) add_unfinished(inputs[at], at, unfinished);
+    if (!file.warnings.empty() && file.writer.starts_with("kernlight") && inputs[at].timed_from == 0)
+      add_unfinished(inputs[at], at, unfinished);
   }
   // Whoever names the file of one rank asks for no others.
   const bool wants_all = present.size() > 1 || std::ranges::any_of(inputs, &input::folder);
@@ -54,6 +55,10 @@ u64 overview::dropped() const {
   u64 total = 0;
   for (const file_facts& file : files) total += file.dropped;
   return total;
+}
+
+bool overview::has_budget() const {
+  return std::ranges::any_of(files, [](const file_facts& file) { return file.process.overhead_ppm != 0; });
 }
 
 bool overview::any_file_has(u64 process_flag) const {

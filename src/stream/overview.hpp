@@ -32,6 +32,8 @@ struct overview {
   [[nodiscard]] u64 dropped() const;
   // Of all files. 0 if one has kernels and no such steps, because there is then nothing to divide by.
   [[nodiscard]] u64 steady_steps() const;
+  // For overhead. Counts and totals are then those of a sample.
+  [[nodiscard]] bool has_budget() const;
   [[nodiscard]] bool any_file_has(u64 process_flag) const;
   [[nodiscard]] const std::vector<left_out_file>& left_out() const { return inputs.at(0).left_out; }
   [[nodiscard]] std::vector<text::notice> notices() const;

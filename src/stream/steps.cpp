@@ -1,39 +1,11 @@
 #include "stream/steps.hpp"
 
+#include "stream/bursts.hpp"
 #include "stream/loops.hpp"
+#include "stream/step_series.hpp"
 
 namespace kernlight::stream {
 namespace {
-
-// The ends that one landmark gives.
-struct series {
-  void add(const step_end& end) {
-    constexpr std::size_t most_kept = 64;
-    if (count++ == 0) start = end.start;
-    if (first.size() < most_kept) first.push_back(end.time);
-    last = std::max(last, end.time);
-  }
-
-  // The first steps that take half as long again as the usual one, and one that holds the program's start.
-  [[nodiscard]] u64 warm_up() const {
-    std::vector<u64> lengths(first.size());
-    for (std::size_t at = 0; at < first.size(); ++at)
-      lengths[at] = first[at] - std::min(first[at], at == 0 ? start : first[at - 1]);
-    std::size_t warm = start == 0 ? 1 : 0;
-    std::vector<u64> ranked(lengths.begin() + static_cast<std::ptrdiff_t>(warm), lengths.end());
-    if (ranked.empty()) return warm;
-    std::ranges::sort(ranked);
-    const u64 usual = ranked[(ranked.size() - 1) / 2];
-    const auto is_long = [&](std::size_t at) { return at < lengths.size() && lengths[at] > usual + usual / 2; };
-    // torch.compile captures its graphs in the third step.
-    if (is_long(2) && count >= 10) warm = 3;
-    while (warm + 1 < lengths.size() && is_long(warm)) ++warm;
-    return warm;
-  }
-
-  u64 count = 0, start = 0, last = 0;
-  std::vector<u64> first;
-};
 
 class step_finder {
  public:
@@ -59,6 +31,7 @@ class step_finder {
     while (!all_.empty() && in_.skim_chunk(landmarks)) {
     }
     step_plan plan = choose();
+    if (in_.facts.process.overhead_ppm != 0) plan = find_bursts(in_.file, plan);
     plan.tuning = std::move(tuning_);
     return plan;
   }
@@ -75,10 +48,10 @@ class step_finder {
   }
 
   // Of several optimizers, the one that steps most often, and then last.
-  [[nodiscard]] const std::pair<const key, series>* best_of(step_source source) const {
-    const std::pair<const key, series>* best = nullptr;
+  [[nodiscard]] const std::pair<const key, step_series>* best_of(step_source source) const {
+    const std::pair<const key, step_series>* best = nullptr;
     for (const auto& each : all_) {
-      const series& its = each.second;
+      const step_series& its = each.second;
       if (each.first.first == source &&
           (best == nullptr || std::tie(its.count, its.last) > std::tie(best->second.count, best->second.last)))
         best = &each;
@@ -98,13 +71,13 @@ class step_finder {
     }
     const auto anchor = loops_.find();
     if (!anchor) return {.has_gpu_work = has_gpu_work_};
-    series rounds;
+    step_series rounds;
     for (const u64 time : anchor->times) rounds.add({.time = time});
     if (loops_.is_full()) rounds.last = ~u64{0};
     return plan_of({launches, anchor->key}, rounds);
   }
 
-  [[nodiscard]] step_plan plan_of(key chosen, const series& ends) const {
+  [[nodiscard]] step_plan plan_of(key chosen, const step_series& ends) const {
     step_plan plan{chosen.first, chosen.second, ends.start, std::ranges::min(ends.first), ends.last, ends.warm_up()};
     plan.has_gpu_work = has_gpu_work_;
     if (plan.warm_up < ends.count)
@@ -117,7 +90,7 @@ class step_finder {
   loop_finder loops_;
   tuning_times tuning_;
   std::unordered_map<u64, bool> markers_;
-  std::map<key, series> all_;
+  std::map<key, step_series> all_;
   bool has_gpu_work_ = false;
 };
 

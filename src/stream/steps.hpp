@@ -5,8 +5,7 @@
 
 namespace kernlight::stream {
 
-// In the order in which they are preferred.
-enum class step_source : std::uint8_t { call, scope, optimizer, profiler, launches, none };
+using format::step_source;
 
 struct step_end {
   step_source source = step_source::none;
@@ -27,7 +26,7 @@ class step_landmarks {
 
 struct step_plan {
   [[nodiscard]] bool has(const step_end& end) const {
-    return end.source == source && end.key == key && end.time >= first_end && end.time <= last_end;
+    return !is_paced && end.source == source && end.key == key && end.time >= first_end && end.time <= last_end;
   }
 
   step_source source = step_source::none;
@@ -38,6 +37,12 @@ struct step_plan {
   time_range steady;  // everything, if no step is steady
   bool has_gpu_work = false;
   tuning_times tuning;
+
+  // For a recording with a budget: the whole steps of each burst, and how many those are.
+  std::vector<time_range> bursts;
+  std::vector<u64> burst_steps;
+  bool is_paced = false;  // it has a record of every step, and no landmark counts
+  u64 step_cost_ns = 0;   // by which a traced step is longer
 };
 
 // A pass of its own, which reads as little as it can. Throws std::runtime_error as `context` does.

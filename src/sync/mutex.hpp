@@ -31,6 +31,7 @@ namespace kernlight::sync {
 enum class level : std::uint8_t {
   hook_changes,  // held while the user's hooks run; it is recursive
   session_control,
+  pacer,
   tracer,
   probe_arming,
   probe_draining,
@@ -39,6 +40,7 @@ enum class level : std::uint8_t {
   hook_table,
   triton_launches,
   cuda_launches,
+  listeners,
   torch_callback,
   session_table,
   leaf,  // nothing is locked under it

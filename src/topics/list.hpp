@@ -8,6 +8,7 @@
 #include "topics/kernels/kernels.hpp"
 #include "topics/metrics/metrics.hpp"
 #include "topics/operators/operators.hpp"
+#include "topics/overhead/overhead.hpp"
 #include "topics/probes/probes.hpp"
 #include "topics/ranks/ranks.hpp"
 #include "topics/rates/rates.hpp"
@@ -19,7 +20,8 @@
 
 namespace kernlight::topics {
 
-using all_topics = std::tuple<files, devices, unfinished, steps, findings, operators, modules, kernels, signatures,
-                              transfers, scopes, metrics, probes, ranks, samples, rates, compilations, missing>;
+using all_topics =
+    std::tuple<files, devices, unfinished, steps, findings, operators, modules, kernels, signatures, transfers, scopes,
+               metrics, probes, ranks, samples, rates, compilations, overhead, missing>;
 
 }  // namespace kernlight::topics

@@ -8,6 +8,10 @@ bool question::matches(std::string_view name) const {
   return filter.empty() || std::search(name.begin(), name.end(), filter.begin(), filter.end(), same) != name.end();
 }
 
+const char* question::steps_ranked() const {
+  return !ranks_steady_steps() ? "" : all.has_budget() ? ", in the traced steps" : ", in all steady steps";
+}
+
 bool question::ranks_steady_steps() const {
   return is_brief && filter.empty() && kernel.empty() && all.steady_steps() > 0;
 }

@@ -33,6 +33,8 @@ struct question {
   [[nodiscard]] bool is_narrow() const { return is_brief && !kernel.empty() && sections.empty(); }
   // Text does, unless it is asked about certain names, which may belong to the start-up.
   [[nodiscard]] bool ranks_steady_steps() const;
+  // The end of a ranking's title.
+  [[nodiscard]] const char* steps_ranked() const;
   [[nodiscard]] bool picks(std::string_view section) const { return std::ranges::count(sections, section) > 0; }
 };
 

@@ -14,6 +14,7 @@ summary read_passing_over(const std::set<u64>& leaked, const stream::input& file
   in.node_of.passed_over = leaked;
   in.steady = plan.steady;
   in.tuning = plan.tuning;
+  in.bursts = plan.bursts;
   out.for_each_topic([&](auto& topic) {
     if constexpr (requires { topic.begin_file(plan, in); }) topic.begin_file(plan, in);
   });
@@ -95,6 +96,22 @@ report::document describe(const question& asked) {
     }
   });
   return whole;
+}
+
+report::document describe_live(const summary& all, std::string heading) {
+  report::document screen{.is_prose = true};
+  report::section& shown = screen.sections.emplace_back();
+  shown.say(std::move(heading));
+  for (const stream::file_facts& file : all.files) {
+    for (const std::string& each : file.warnings) shown.say(fmt::format("  WARNING: {}: {}", file.label(), each));
+  }
+  const auto top = [&](std::size_t most) { return question{.all = all, .top = most, .is_brief = true}; };
+  all.of<steps>().describe(top(3), shown);
+  findings::describe(top(3), shown);
+  all.of<kernels>().describe(top(10), shown);
+  if (all.has_budget()) all.of<overhead>().describe(top(10), shown);
+  for (report::block& each : shown.blocks) each.beyond_top = 0;
+  return screen;
 }
 
 }  // namespace kernlight::topics

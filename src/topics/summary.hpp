@@ -33,6 +33,8 @@ std::vector<std::string> section_names();
 std::vector<text::notice> notices_for(const question& asked);
 // It refers to the question and its summary.
 report::document describe(const question& asked);
+// One screen of it, for the tails of a running job's files.
+report::document describe_live(const summary& all, std::string heading);
 
 // What `reduce` gives, as bytes for another process of the same version.
 std::string encode_summary(summary whole);

@@ -5,6 +5,7 @@
 #include "format/inputs.hpp"
 #include "record/losses.hpp"
 #include "record/sites.hpp"
+#include "record/step_ends.hpp"
 #include "torch/forward_sites.hpp"
 #include "torch/inputs.hpp"
 #include "torch/library.hpp"
@@ -166,6 +167,7 @@ std::unique_ptr<abi::context> begin_loose_call(thread_state& thread, const abi::
   if (!loose.is_on_stack) return;
   if (loose.owner.get() != &thread) return record::end_call_of(*loose.owner, loose.call);
   if (const open_call* opened = record::find_call(thread, loose.call.key)) record::remove_call(thread, *opened);
+  if (loose.call.role == name_role::range) record::pass_range(loose.call.site);
 }
 
 std::unique_ptr<abi::context> on_start(const abi::call& call) noexcept try {

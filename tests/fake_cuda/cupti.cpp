@@ -135,5 +135,6 @@ CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext /*context*/, uint32_t /*
 }
 
 CUptiResult cuptiFinalize() {
+  ++fake::finalizations;
   return change([] { cupti = {}; });
 }

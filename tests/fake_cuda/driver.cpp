@@ -19,6 +19,7 @@ using graph = std::deque<node>;
 
 struct gpu_state {
   std::atomic<bool> started = false, hung = false, capture_broken = false;
+  std::atomic<int> profiler_calls = 0;
   std::once_flag starting;
   std::map<std::uint32_t, std::uint64_t> stream_ends;
   std::deque<graph> graphs;
@@ -181,6 +182,11 @@ CUresult cuCtxSynchronize() {
   while (gpu.hung) pause();
   return CUDA_SUCCESS;
 }
+
+int cuProfilerStart() { return ++gpu.profiler_calls, CUDA_SUCCESS; }
+int cuProfilerStop() { return ++gpu.profiler_calls, CUDA_SUCCESS; }
+int fake_profiler_calls() { return gpu.profiler_calls; }
+int fake_finalizations() { return fake::finalizations; }
 
 void fake_launch(const char* name, std::uint64_t ns, std::uint32_t stream) {
   CUpti_ActivityKernel9 record{};

@@ -41,5 +41,9 @@ void fake_other_profiler_takes_buffers();
 
 bool fake_cupti_is_attached();
 bool fake_capture_was_broken();
+int fake_finalizations();
+int fake_profiler_calls();  // of these two
+int cuProfilerStart();
+int cuProfilerStop();
 }
 #pragma GCC visibility pop

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from support import KERNLIGHT, ROOT, cli
+from support import KERNLIGHT, ROOT, cli, execute
 
 
 @functools.cache
@@ -69,3 +69,18 @@ def torch():
 def nvcc():
     if shutil.which("nvcc") is None:
         pytest.skip("needs nvcc")
+
+
+@pytest.fixture
+def ways(nvcc, tmp_path_factory):
+    """Builds ways.cu. The value is code that binds it to `gpu`."""
+    built = tmp_path_factory.getbasetemp() / "ways.so"
+    if not built.exists():
+        flags = ["-std=c++20", "-arch=native", "-rdc=true", "-shared", "-Xcompiler=-fPIC", "-lcuda"]
+        execute("nvcc", *flags, ROOT / "tests/gpu/ways.cu", "-o", built)
+    shutil.copy(built, ".")
+    return """
+        import ctypes, os, time
+        gpu = ctypes.CDLL("./ways.so")
+        gpu.set_up()
+    """

@@ -1,27 +1,11 @@
 """Every kind of GPU work is counted or said to be missing, and sessions may end at any moment."""
 
-import shutil
 import sys
 
 import pytest
 
 from expectations import check_ways
 from support import ROOT, STAYS, execute, python, report
-
-LOAD = """
-    import ctypes, os, time
-    gpu = ctypes.CDLL("./ways.so")
-    gpu.set_up()
-"""
-
-
-@pytest.fixture
-def ways(nvcc, tmp_path_factory):
-    built = tmp_path_factory.getbasetemp() / "ways.so"
-    if not built.exists():
-        flags = ["-std=c++20", "-arch=native", "-rdc=true", "-shared", "-Xcompiler=-fPIC", "-lcuda"]
-        execute("nvcc", *flags, ROOT / "tests/gpu/ways.cu", "-o", built)
-    shutil.copy(built, ".")
 
 
 def test_each_way_is_counted_or_said_to_be_missing(ways):
@@ -32,7 +16,7 @@ def test_each_way_is_counted_or_said_to_be_missing(ways):
 
 def test_a_hang_in_a_per_thread_stream_is_listed(ways):
     python(
-        LOAD, "kernlight.start(); gpu.hang_beside_another_thread(); time.sleep(3); os.kill(os.getpid(), 9)", status=-9
+        ways, "kernlight.start(); gpu.hang_beside_another_thread(); time.sleep(3); os.kill(os.getpid(), 9)", status=-9
     )
     assert "stuck" in [row["name"] for row in report()["unfinished"]]
 
@@ -50,7 +34,7 @@ def test_sessions_end_beside_threads_that_launch_and_replay(ways):
         gpu.beside_threads(sessions)
         gpu.finish()
     """
-    assert python(LOAD, code).stderr.count(STAYS) == 1
+    assert python(ways, code).stderr.count(STAYS) == 1
     assert report().kernels["work"]["count"] > 0
 
 
@@ -64,7 +48,7 @@ def test_samples_that_cupti_cannot_place_are_said_to_be_missing(ways):
             with kernlight.start("sampled late", mode="pcsampling:interval=65536"):
                 gpu.launch_dependents(100)
     """
-    python(LOAD, code)
+    python(ways, code)
     assert report("sampled first.klt")["complete"] and report("sampled first.klt")["samples"][0]["kernel"] == "work"
     late = report("sampled late.klt")
     assert bool(late["samples"]) != ("PC samples are missing" in late.warnings)

@@ -52,7 +52,7 @@ def test_every_format_selects_the_same_kernels(recording, flags, kernels):
 def test_the_text_report_shows_the_tree_and_busy_time(recording):
     text = cli("report", recording, "--filter", "forward").stdout
     assert "GPU 0 (Fake GPU): busy 5.05 us" in text
-    assert re.search(r"5.05 us +100.0% +9 +1 .*  step  \[n=1\]\n +3.00 us +59.4% +3 +1 .*    forward\n$", text)
+    assert re.search(r"5.05 us +100.0% +9 +1 .*  step  \[n=1\]\n +3.00 us +59.4% +3 +1 .*    forward\n\nRec.*\n$", text)
 
 
 def test_the_chrome_trace_links_each_kernel_to_its_launch(recording):

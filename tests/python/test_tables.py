@@ -81,6 +81,8 @@ def test_load_and_parquet_give_the_same_tables_with_a_row_for_each_launch():
         "losses",
         "notes",
         "operators",
+        "overheads",
+        "paced_steps",
         "step_marks",
         "waits",
     ]

@@ -27,7 +27,8 @@ void find_recompilations(const summary& all, finding_list& out) {
     const auto& [cause, times] = *std::max_element(its.causes.begin(), its.causes.end(),
                                                    [](const auto& a, const auto& b) { return a.second < b.second; });
     if (times < 3) continue;
-    out.add({"recompilation", its.ns,
+    // Compilations are recorded in all steps, and stakes are those of the traced ones.
+    out.add({"recompilation", stats::scaled(its.ns, all.of<steps>().traced_share()),
              fmt::format("{} was compiled {} more times, {} of them for a new {} ({})", name, its.count, times,
                          cause.second, cause.first),
              cause.first == "constexpr"

@@ -176,7 +176,7 @@ void kernels::describe(const question& asked, report::section& into) const {
     if (only_steady) show_times(out, row->steady).show("count", row->steady.count() + row->untimed).show("remark", "");
     fill_kernel(all, *row, out.show("share", stats::share(row->times(only_steady).total().value_or(0), all_ns)));
   };
-  into.add({name, "kernel", only_steady ? "Kernels, in all steady steps" : "Kernels",
+  into.add({name, "kernel", std::string("Kernels") + asked.steps_ranked(),
             "total=total_ns|share|count|mean=mean_ns|p50=p50_ns|p99=p99_ns|max=max_ns|kernel=name",
             report::rows_of(chosen, fill), beyond});
 }

@@ -49,10 +49,15 @@ void find_synchronizations(const steps& found, finding_list& out) {
 
 void find_collections(const steps& found, finding_list& out) {
   const auto all = found.places_of(part::garbage_collection);
-  if (all.empty() || found.durations.count() == 0) return;
   const auto worst =
       std::ranges::find(found.slow, part::garbage_collection, [](const slow_step& each) { return each.cause.kind; });
-  const u64 ns = found.spent[part::garbage_collection];
+  // With a budget, the traced steps would miss a rare one or make too much of it. The slow steps are those of all.
+  const bool goes_by_slow_steps = found.paced.count() > 0 && worst != found.slow.end();
+  if ((all.empty() && !goes_by_slow_steps) || found.durations.count() == 0) return;
+  u64 held_ns = 0;
+  for (const slow_step& each : found.slow) held_ns += each.cause.kind == part::garbage_collection ? each.excess_ns : 0;
+  const u64 ns =
+      goes_by_slow_steps ? stats::scaled(held_ns, found.traced_share()) : found.spent[part::garbage_collection];
   out.add(
       {.rule = "garbage_collection",
        .stake_ns = ns,
@@ -61,7 +66,7 @@ void find_collections(const steps& found, finding_list& out) {
                        : fmt::format("Python's garbage collection holds up step {} for {}", worst->index,
                                      text::duration(worst->excess_ns)),
        .next_step = "Call gc.freeze() before the loop, so that collections pass over what was made by then",
-       .line = all.front().first.source()});
+       .line = goes_by_slow_steps ? worst->cause.source() : all.front().first.source()});
 }
 
 }  // namespace

@@ -2,13 +2,10 @@
 
 #include "stats/busy_time.hpp"
 #include "stream/loops.hpp"
+#include "topics/overhead/costs.hpp"
 
 namespace kernlight::topics {
 namespace {
-
-// What recording costs the host, by docs/performance.md.
-constexpr u64 per_launch_ns = 2'500, per_replayed_kernel_ns = 400;
-constexpr u64 per_own_operator_ns = 1'200, per_foreign_operator_ns = 4'400;
 
 // In place of a name, for a late launch: the host was within the operator of that site.
 constexpr sweep::u32 within_operator = 1;
@@ -25,6 +22,13 @@ part part_of(format::wait_cause cause) {
   }
 }
 
+// A slow step is a fifth longer than the median, and further from it than the steps' usual spread explains.
+u64 longest_usual(const stats::distribution& steps) {
+  constexpr u64 least_excess_ns = 200'000;
+  const auto at = [&](unsigned percent) { return steps.percentile(percent).value_or(0); };
+  return at(50) + std::max({at(50) / 5, 5 * (at(50) - at(16)), least_excess_ns});
+}
+
 }  // namespace
 
 step_meter::step_meter(const stream::step_plan& plan, stream::context& in)
@@ -32,14 +36,29 @@ step_meter::step_meter(const stream::step_plan& plan, stream::context& in)
       in_(in),
       has_steady_(plan.steady.start != 0),
       before_first_(plan.first_start != 0 ? 1 : 0),
-      leading_(before_first_ + plan.warm_up),
+      leading_(plan.bursts.empty() ? before_first_ + plan.warm_up : 0),
       sweep_(plan.has_gpu_work, {[this](const sweep::charge& made) { on_idle(made); },
-                                 [this](u64 end, const budget& spent) { on_step(end, spent); }}) {
+                                 [this](u64 end, const budget& spent) { on_step(end, spent); }}),
+      paced_(plan, in.file.timed_from, most_slow_steps) {
+  by_burst_.fill(std::vector<u64>(plan.bursts.size()));
   if (before_first_ != 0) sweep_.add_end(plan.first_start - 1);
 }
 
 void step_meter::add(const stream::step_end& end) {
-  if (plan_.has(end)) sweep_.add_end(end.time);
+  if (!plan_.has(end)) return;
+  plan_.bursts.empty() ? sweep_.add_end(end.time) : add_sampled_end(end.time, closed_ + sampled_ends_.size());
+}
+
+void step_meter::add(const format::paced_step& step) {
+  if (!plan_.is_paced) return;
+  paced_.add(step);
+  if (has_steady_ && step.tracing != format::tracing::none) add_sampled_end(step.end, step.index);
+}
+
+// The record at hand must be the one that has this time.
+void step_meter::add_sampled_end(u64 time, u64 index) {
+  sampled_ends_.emplace_back(index, in_.is_steady ? std::optional(in_.burst) : std::nullopt);
+  sweep_.add_end(time);
 }
 
 void step_meter::add(const format::operator_call& call) {
@@ -56,6 +75,7 @@ void step_meter::add(const format::operator_call& call) {
 }
 
 void step_meter::add(const format::host_wait& wait) {
+  if (plan_.is_paced) paced_.add(wait);
   const part kind = in_.is_tuning ? part::compilation : part_of(wait.cause);
   add_span(kind, wait.thread, wait.site, wait.name, wait.start, wait.duration);
   if (kind == part::synchronization && in_.is_steady) ++idle_[{kind, narrow(wait.site), narrow(wait.name)}].waits;
@@ -86,10 +106,7 @@ void step_meter::add_work(const format::gpu_work& work, part kind) {
   u64 cost_ns = work.graph != 0 ? per_replayed_kernel_ns : 0;
   if (std::exchange(latest_launch_, work.launch) != work.launch) {
     cost_ns += per_launch_ns;
-    if (operators_ > 0) {
-      const u64 each_ns = in_.file.is_foreign ? per_foreign_operator_ns : per_own_operator_ns;
-      cost_ns += each_ns * operators_ / std::max<u64>(in_.facts.launches, 1);
-    }
+    if (operators_ > 0) cost_ns += per_operator_ns(in_.file) * operators_ / std::max<u64>(in_.facts.launches, 1);
   }
   sweep_.add(sweep::work{work.start, work.start + work.duration, in_.launcher ? in_.launched_at : sweep::never,
                          in_.launcher.value_or(0), narrow(work.site), narrow(cost_ns), kind,
@@ -116,13 +133,22 @@ void step_meter::commit(const budget& spent) {
 }
 
 void step_meter::on_step(u64 end, const budget& spent) {
-  if (is_steady()) commit(spent);
-  if (is_steady() && has_steady_) {
+  u64 index = closed_ - before_first_;
+  bool counts = is_steady();
+  if (!plan_.bursts.empty()) {
+    const auto [its_index, burst] = sampled_ends_.front();
+    sampled_ends_.pop_front();
+    index = its_index, counts = burst.has_value();
+    for (std::size_t at = 0; burst && at < part_count; ++at) by_burst_[at][*burst] += spent.ns[at];
+    if (!burst) pending_.clear(), pending_late_ns_ = pending_stalled_ns_ = 0;
+  }
+  if (counts) commit(spent);
+  if (counts && has_steady_) {
     const u64 ns = spent.total();
     durations_.add(ns);
     for (std::size_t at = 0; at < part_count; ++at) by_part_[at].add(spent.ns[at]);
     if (slowest_.size() < most_slow_steps || ns > slowest_.begin()->first)
-      slowest_.emplace(ns, kept_step{closed_ - before_first_, step_start_, spent, largest_});
+      slowest_.emplace(ns, kept_step{index, step_start_, spent, largest_});
     if (slowest_.size() > most_slow_steps) slowest_.erase(slowest_.begin());
   }
   largest_ = {};
@@ -154,19 +180,43 @@ host_place step_meter::place_of(const place_key& key) {
   return place;
 }
 
-// A slow step is a fifth longer than the median, and further from it than the steps' usual spread explains.
+void step_meter::find_cause(const kept_step& step, slow_step& row) {
+  for (std::size_t kind = 0; kind < part_count; ++kind) {
+    const u64 ns = step.spent.ns[kind], excess = ns - std::min(ns, by_part_[kind].percentile(50).value_or(0));
+    if (excess <= row.excess_ns) continue;
+    row.excess_ns = excess;
+    row.cause = place_of({static_cast<part>(kind), step.largest[kind].site, step.largest[kind].name});
+  }
+}
+
 void step_meter::list_slow_steps(steps& into) {
-  constexpr u64 least_excess_ns = 200'000;
-  const auto at = [&](unsigned percent) { return durations_.percentile(percent).value_or(0); };
-  const u64 limit = at(50) + std::max({at(50) / 5, 5 * (at(50) - at(16)), least_excess_ns});
+  const u64 limit = longest_usual(durations_);
   for (auto each = slowest_.rbegin(); each != slowest_.rend() && each->first > limit; ++each) {
     const kept_step& step = each->second;
     slow_step row{0, step.index, step.start - std::min(step.start, in_.facts.process.start), each->first};
-    for (std::size_t kind = 0; kind < part_count; ++kind) {
-      const u64 ns = step.spent.ns[kind], excess = ns - std::min(ns, by_part_[kind].percentile(50).value_or(0));
-      if (excess <= row.excess_ns) continue;
+    find_cause(step, row);
+    into.slow.push_back(std::move(row));
+  }
+}
+
+// CUPTI may linger for some steps after a burst, and it slows the first of one by an amount that is not known.
+void step_meter::list_slow_paced_steps(steps& into) {
+  const u64 limit = longest_usual(paced_.durations) + plan_.step_cost_ns;
+  for (auto each = paced_.slowest.rbegin(); each != paced_.slowest.rend() && each->first > limit; ++each) {
+    const paced_steps::step& step = each->second;
+    slow_step row{0, step.index, step.start - std::min(step.start, in_.facts.process.start), each->first};
+    const u64 excess = each->first - paced_.durations.percentile(50).value_or(0);
+    const auto traced = std::ranges::find(slowest_, step.index, [](const auto& kept) { return kept.second.index; });
+    row.is_traced = traced != slowest_.end();
+    if (step.held_ns >= excess / 2) {
+      row.excess_ns = std::min(excess, step.held_ns);
+      row.cause = place_of({part_of(step.longest.cause), narrow(step.longest.site), narrow(step.longest.name)});
+    } else if (row.is_traced) {
+      find_cause(traced->second, row);
+    } else if (step.tracing == format::tracing::none) {
       row.excess_ns = excess;
-      row.cause = place_of({static_cast<part>(kind), step.largest[kind].site, step.largest[kind].name});
+    } else {
+      continue;
     }
     into.slow.push_back(std::move(row));
   }
@@ -185,7 +235,18 @@ void step_meter::finish(steps& into) {
   into.long_late_ns = long_late_ns_;
   into.stalled_ns = stalled_ns_;
   for (const auto& [key, row] : idle_) into.idle[place_of(key)] += row;
-  list_slow_steps(into);
+  plan_.is_paced ? list_slow_paced_steps(into) : list_slow_steps(into);
+  if (!plan_.bursts.empty()) {
+    into.count = durations_.count();
+    for (std::size_t at = 0; at < part_count; ++at)
+      into.margins[at] = {by_burst_[at], plan_.burst_steps, stats::ratio(durations_.count(), paced_.durations.count())};
+  }
+  if (plan_.is_paced || !plan_.bursts.empty()) {
+    const u64 start = plan_.is_paced ? plan_.first_end : plan_.steady.start;
+    into.start_up_ns = start - std::min(start, in_.facts.process.start);
+  }
+  if (plan_.is_paced) into.count = paced_.count, into.warm_up = paced_.before_steady;
+  into.paced = std::move(paced_.durations);
   in_.facts.steady_steps = durations_.count();
   into.durations = std::move(durations_);
 }

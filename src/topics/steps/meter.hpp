@@ -1,6 +1,7 @@
 // Gives one file's records to the sweep, and sums up what that finds.
 #pragma once
 
+#include "topics/steps/paced.hpp"
 #include "topics/steps/steps.hpp"
 #include "topics/steps/sweep.hpp"
 
@@ -11,6 +12,7 @@ class step_meter {
   step_meter(const stream::step_plan& plan, stream::context& in);
 
   void add(const stream::step_end& end);
+  void add(const format::paced_step& step);
   void add(const format::operator_call& call);
   void add(const format::host_wait& wait);
   void add(const format::pause& pause);
@@ -34,7 +36,10 @@ class step_meter {
   [[nodiscard]] bool is_steady() const { return !has_steady_ || closed_ >= leading_; }
   void commit(const budget& spent);
   host_place place_of(const place_key& key);
+  void add_sampled_end(u64 time, u64 index);
+  void find_cause(const kept_step& step, slow_step& row);
   void list_slow_steps(steps& into);
+  void list_slow_paced_steps(steps& into);
 
   const stream::step_plan plan_;
   stream::context& in_;
@@ -58,6 +63,11 @@ class step_meter {
   std::array<stats::distribution, part_count> by_part_;
   std::map<place_key, idle_row> idle_;
   std::multimap<u64, kept_step> slowest_;
+
+  // With a budget. An end has its step's number, and its burst unless the step was not traced whole.
+  paced_steps paced_;
+  std::deque<std::pair<u64, std::optional<std::size_t>>> sampled_ends_;
+  std::array<std::vector<u64>, part_count> by_burst_;
 };
 
 }  // namespace kernlight::topics

@@ -35,6 +35,23 @@ constexpr std::string_view name_of(part which) {
   return names[static_cast<std::size_t>(which)];
 }
 
+constexpr std::string_view words_for(part kind, bool has_gpu) {
+  switch (kind) {
+    case part::compute: return has_gpu ? "the GPU computes" : "operators run on the CPU";
+    case part::communication: return "the GPU only communicates";
+    case part::copies: return "the GPU only copies";
+    case part::garbage_collection: return "garbage collection";
+    case part::compilation: return "compilation";
+    case part::data: return "waiting for data";
+    case part::allocation: return "allocating or freeing memory";
+    case part::synchronization: return "after a synchronization";
+    case part::launching: return "the host launches too late";
+    case part::queued: return "work is queued, but waits to start";
+    case part::recording: return "the estimated cost of recording";
+    default: return has_gpu ? "before work whose launch is not known" : "the host runs other code";
+  }
+}
+
 struct budget {
   std::uint64_t& operator[](part which) { return ns[static_cast<std::size_t>(which)]; }
   std::uint64_t operator[](part which) const { return ns[static_cast<std::size_t>(which)]; }

@@ -18,23 +18,6 @@ std::pair<std::string_view, std::string> describe_source(const steps& found) {
   }
 }
 
-std::string_view describe_part(part kind, bool has_gpu) {
-  switch (kind) {
-    case part::compute: return has_gpu ? "the GPU computes" : "operators run on the CPU";
-    case part::communication: return "the GPU only communicates";
-    case part::copies: return "the GPU only copies";
-    case part::garbage_collection: return "garbage collection";
-    case part::compilation: return "compilation";
-    case part::data: return "waiting for data";
-    case part::allocation: return "allocating or freeing memory";
-    case part::synchronization: return "after a synchronization";
-    case part::launching: return "the host launches too late";
-    case part::queued: return "work is queued, but waits to start";
-    case part::recording: return "the estimated cost of recording";
-    default: return has_gpu ? "before work whose launch is not known" : "the host runs other code";
-  }
-}
-
 // The classes of kernels, or the places where the host was.
 std::string largest_in(const summary& all, part kind) {
   const steps& found = all.of<steps>();
@@ -81,10 +64,10 @@ void add_budget(const summary& all, report::section& into) {
     const std::string detail = largest_in(all, kind);
     shown.emplace_back().show("step_ns", ns / count).show("share", stats::share(ns, total));
     shown.back().show("part", fmt::format("{}{}{}{}", found.has_gpu && kind > part::copies ? "idle, " : "",
-                                          describe_part(kind, found.has_gpu), detail.empty() ? "" : ": ", detail));
+                                          words_for(kind, found.has_gpu), detail.empty() ? "" : ": ", detail));
   }
   into.add({.key = "budget", .kind = "budget", .rows = report::rows_of(std::move(data))});
-  into.add({.title = "A mean step",
+  into.add({.title = all.has_budget() ? "A mean traced step" : "A mean step",
             .columns = "time=step_ns|share|goes to=part",
             .rows = report::rows_of(std::move(shown))});
 }
@@ -95,10 +78,13 @@ void fill_slow_step(const summary& all, const slow_step& step, report::row& out)
   out.add("index", step.index).add("duration_ns", step.duration_ns).add("cause", name_of(cause.kind));
   out.add("excess_ns", step.excess_ns).add("start_ns", step.start_ns).add("recording", all.files[step.file].path);
   out.add("file", unless_empty(cause.file)).add("line", cause.file.empty() ? value() : cause.line);
+  out.add("traced", step.is_traced);
+  const std::string_view why = step.is_traced || cause.kind != part::other
+                                   ? words_for(cause.kind, all.of<steps>().has_gpu)
+                                   : "it was not traced, and no collection or compilation explains it";
   out.show("name", fmt::format("step {}{}", step.index, rank)).show("total_ns", step.duration_ns);
   out.show("details",
-           fmt::format("+{}{}: {}{}{}", text::duration(step.excess_ns), rank,
-                       describe_part(cause.kind, all.of<steps>().has_gpu), where.empty() ? "" : ", ", where));
+           fmt::format("+{}{}: {}{}{}", text::duration(step.excess_ns), rank, why, where.empty() ? "" : ", ", where));
 }
 
 }  // namespace
@@ -111,17 +97,27 @@ void steps::describe(const question& asked, report::section& into) const {
   into.add("found_by", unless_empty(key));
   into.add("warm_up", warm_up);
   into.add("steady", durations.count());
-  into.add("start_up_ns", durations.count() > 0 ? start_up_ns : value());
+  const stats::distribution& times = wall_times();
+  into.add("timed", times.count());
+  into.add("start_up_ns", times.count() > 0 ? start_up_ns : value());
   into.add("total_ns", durations.total());
-  into.add("p50_ns", durations.percentile(50));
-  into.add("p99_ns", durations.percentile(99));
-  if (durations.count() > 0) {
+  into.add("p50_ns", times.percentile(50));
+  into.add("p99_ns", times.percentile(99));
+  if (times.count() > 0) {
+    const bool is_live = asked.all.inputs.at(0).timed_from != 0, is_sampled = asked.all.has_budget();
+    const std::string before =
+        warm_up == 0 || is_live ? "" : fmt::format(", after {} of warm-up", text::count(warm_up));
+    const std::string covered =
+        paced.count() > 0 ? fmt::format(" All else is from the {} that {} traced.", text::count(durations.count()),
+                                        durations.count() == 1 ? "was" : "were")
+        : is_live || is_sampled
+            ? ""
+            : fmt::format(" Rankings and findings leave out the first {}.", text::duration(start_up_ns));
     into.say("");
-    const std::string before = warm_up == 0 ? "" : fmt::format(", after {} of warm-up", text::count(warm_up));
-    into.say(fmt::format("{} step{} of {} (p99 {}), found by {}{}. Rankings and findings leave out the first {}.",
-                         text::count(count - warm_up), count - warm_up == 1 ? "" : "s",
-                         text::duration(durations.percentile(50)), text::duration(durations.percentile(99)), words,
-                         before, text::duration(start_up_ns)));
+    into.say(fmt::format("{} {}step{} of {} (p99 {}), found by {}{}.{}", text::count(count - warm_up),
+                         is_sampled && paced.count() == 0 ? "traced " : "", count - warm_up == 1 ? "" : "s",
+                         text::duration(times.percentile(50)), text::duration(times.percentile(99)), words, before,
+                         covered));
   }
   add_budget(asked.all, into);
   std::vector<slow_step> listed = slow;

@@ -26,6 +26,7 @@ void steps::begin_file(const stream::step_plan& plan, stream::context& in) {
 void steps::read(const format::step_mark& mark, stream::context& /*in*/) {
   meter_->add(stream::step_landmarks::of(mark));
 }
+void steps::read(const format::paced_step& step, stream::context& /*in*/) { meter_->add(step); }
 void steps::read(const format::operator_call& call, stream::context& /*in*/) { meter_->add(call); }
 void steps::read(const format::host_wait& wait, stream::context& /*in*/) { meter_->add(wait); }
 void steps::read(const format::pause& pause, stream::context& /*in*/) { meter_->add(pause); }
@@ -38,6 +39,10 @@ void steps::merge(steps& part, const stream::placement& at) {
     std::tie(source, scope, count, warm_up, start_up_ns) =
         std::tie(part.source, part.scope, part.count, part.warm_up, part.start_up_ns);
   }
+  paced.merge(part.paced);
+  for (slow_step& each : part.slow) slow.emplace_back(std::move(each)).file = at.number;
+  std::ranges::stable_sort(slow, std::greater(), &slow_step::duration_ns);
+  keep_first(slow, most_slow_steps);
   // What a file without steady steps has counts only among files that all lack them.
   if (part.durations.count() == 0 && durations.count() > 0) return;
   if (part.durations.count() > 0 && durations.count() == 0)
@@ -48,9 +53,7 @@ void steps::merge(steps& part, const stream::placement& at) {
   long_late_ns += part.long_late_ns;
   stalled_ns += part.stalled_ns;
   for (const auto& [place, row] : part.idle) idle[place] += row;
-  for (slow_step& each : part.slow) slow.emplace_back(std::move(each)).file = at.number;
-  std::ranges::stable_sort(slow, std::greater(), &slow_step::duration_ns);
-  keep_first(slow, most_slow_steps);
+  for (std::size_t kind = 0; kind < part_count; ++kind) margins[kind] += part.margins[kind];
 }
 
 std::vector<std::pair<host_place, idle_row>> steps::places_of(part kind) const {

@@ -1,6 +1,7 @@
 // The steps of a program: how long they take, where that time goes, and which were slow.
 #pragma once
 
+#include "stats/margin.hpp"
 #include "stream/steps.hpp"
 #include "topics/question.hpp"
 #include "topics/steps/parts.hpp"
@@ -36,8 +37,9 @@ struct slow_step {
   u64 index = 0, start_ns = 0, duration_ns = 0;  // it starts that long after its recording
   u64 excess_ns = 0;                             // of its cause, over the median step's
   host_place cause;
+  bool is_traced = true;
 
-  void fields(auto& visit) { visit(file, index, start_ns, duration_ns, excess_ns, cause); }
+  void fields(auto& visit) { visit(file, index, start_ns, duration_ns, excess_ns, cause, is_traced); }
 };
 
 class step_meter;
@@ -53,6 +55,7 @@ class steps {
 
   void begin_file(const stream::step_plan& plan, stream::context& in);
   void read(const format::step_mark& mark, stream::context& in);
+  void read(const format::paced_step& step, stream::context& in);
   void read(const format::operator_call& call, stream::context& in);
   void read(const format::host_wait& wait, stream::context& in);
   void read(const format::pause& pause, stream::context& in);
@@ -61,10 +64,18 @@ class steps {
   void end_file(stream::context& in);
   void merge(steps& part, const stream::placement& at);
   void fields(auto& visit) {
-    visit(source, scope, count, warm_up, start_up_ns, has_gpu, durations, spent, idle, long_late_ns, stalled_ns, slow);
+    visit(source, scope, count, warm_up, start_up_ns, has_gpu, durations, spent, idle, long_late_ns, stalled_ns, slow,
+          paced);
+    for (stats::margin& each : margins) visit(each);
   }
   void describe(const question& asked, report::section& into) const;
   void find(const question& asked, finding_list& out) const;
+
+  // Of all steady steps, traced or not.
+  [[nodiscard]] const stats::distribution& wall_times() const { return paced.count() > 0 ? paced : durations; }
+  [[nodiscard]] double traced_share() const {
+    return stats::share(durations.count(), wall_times().count()).value_or(1);
+  }
 
   // Those of one part, the most idle time first.
   [[nodiscard]] std::vector<std::pair<host_place, idle_row>> places_of(part kind) const;
@@ -76,7 +87,7 @@ class steps {
   std::string scope;
   u64 count = 0, warm_up = 0, start_up_ns = 0;
 
-  // Of all steady steps. Without those, `spent` to `stalled_ns` are of the whole run.
+  // Of the steady steps that were traced. Without those, `spent` to `stalled_ns` are of the whole run.
   bool has_gpu = false;
   stats::distribution durations;
   budget spent;
@@ -84,6 +95,10 @@ class steps {
   u64 long_late_ns = 0;         // the part of `launching` in gaps of 10 us or more. Without steps, less the two longest
   u64 stalled_ns = 0;           // the part in gaps too long to be the cost of a launch
   std::vector<slow_step> slow;  // the slowest first
+
+  // With a budget.
+  stats::distribution paced;
+  std::array<stats::margin, part_count> margins;  // of `spent`
 
  private:
   std::unique_ptr<step_meter> meter_;  // while a file is read

@@ -50,7 +50,7 @@ void transfers::describe(const question& asked, report::section& into) const {
     if (only_steady) show_times(out, row.steady).show("count", row.steady.count()).show("bytes", row.steady_bytes);
     add_times(out.add("name", kind).add("count", row.durations.count()).add("bytes", row.bytes), row.durations);
   };
-  into.add({name, "transfer", only_steady ? "Copies and memsets, in all steady steps" : "Copies and memsets",
+  into.add({name, "transfer", std::string("Copies and memsets") + asked.steps_ranked(),
             "total=total_ns|count|bytes|kind=name", report::rows_of(chosen, fill)});
 }
 

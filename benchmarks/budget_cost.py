@@ -1,0 +1,164 @@
+"""What a session costs with a budget and at rest, and how well a budget's sample tells the whole. Prints JSON.
+
+python budget_cost.py step|decode SECONDS
+"""
+
+import contextlib
+import json
+import random
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import torch
+import workloads
+from tools import PROGRAM, checked_info, wait_for_turn
+
+import kernlight
+
+Step = Callable[[], object]
+
+
+def is_traced() -> bool:
+    """One thread of kernlight's lives only while it traces."""
+    for name in Path("/proc/self/task").glob("*/comm"):
+        with contextlib.suppress(OSError):
+            if name.read_text() == "kernlight-cupti\n":
+                return True
+    return False
+
+
+def rest(step: Step) -> int:
+    """Returns how many steps it took until CUPTI was gone."""
+    count = 0
+    while is_traced():
+        step()
+        count += 1
+    return count
+
+
+def seconds_of(step: Step, count: int) -> float:
+    began = time.perf_counter()
+    for _ in range(count):
+        step()
+    torch.cuda.synchronize()
+    return time.perf_counter() - began
+
+
+def with_budget(step: Step, count: int, seconds: float) -> list[tuple[float, float]]:
+    """Mean steps with it and without. One session spans all rounds, since the first burst of each costs what it must."""
+    pairs, shuffler, deadline = [], random.Random(0), time.monotonic() + seconds
+
+    def active() -> float:
+        began = time.perf_counter()
+        session.activate()
+        seconds_of(step, count)
+        session.deactivate()
+        more = rest(step)
+        return (time.perf_counter() - began) / (count + more)
+
+    def paused() -> float:
+        return seconds_of(step, count) / count
+
+    with kernlight.start("budget", overhead=1, idle=True) as session:
+        while time.monotonic() < deadline:
+            times = {each: each() for each in shuffler.sample([active, paused], 2)}
+            pairs.append((times[active], times[paused]))
+    return pairs
+
+
+@contextlib.contextmanager
+def deactivated(step: Step) -> Iterator[None]:
+    with kernlight.start("rest") as session:
+        step()
+        session.deactivate()
+        rest(step)
+        yield
+
+
+def at_rest(step: Step, count: int, seconds: float) -> dict[str, list[float]]:
+    ways: dict[str, Callable[[], contextlib.AbstractContextManager[Any]]] = {
+        "plain": contextlib.nullcontext,
+        "`--idle`": lambda: kernlight.start("rest", idle=True),
+        "before `--delay`": lambda: kernlight.start("rest", delay="1h"),
+        "after `deactivate`": lambda: deactivated(step),
+    }
+    times: dict[str, list[float]] = {name: [] for name in ways}
+    shuffler, deadline = random.Random(0), time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        for name in shuffler.sample(list(ways), len(ways)):
+            with ways[name]():
+                seconds_of(step, 1)
+                times[name].append(min(seconds_of(step, count) for _ in range(5)) / count)
+    return times
+
+
+def start_latency(step: Step) -> float:
+    """From before the command is started until the job has answered, by when its launches are recorded."""
+    with kernlight.start("controlled", idle=True) as session:
+        began = time.perf_counter()
+        command = [PROGRAM, "control", "controlled.klt", "start"]
+        with subprocess.Popen(command, stdout=subprocess.DEVNULL) as asked:
+            while asked.poll() is None:
+                step()
+        latency = time.perf_counter() - began
+        step()
+        session.deactivate()
+        rest(step)
+    checked_info("controlled.klt")
+    return latency
+
+
+def figures_of(path: str) -> dict[str, Any]:
+    checked_info(path)
+    return json.loads(subprocess.check_output([PROGRAM, "report", path, "--format", "json"]))
+
+
+def errors_of_estimates(step: Step, count: int) -> dict[str, float]:
+    """In percent: the worst of the ten top kernels, and the worst part of the budget in points of the step."""
+    with kernlight.start("whole") as session:
+        seconds_of(step, count)
+        session.deactivate()
+        rest(step)
+    sample, whole = figures_of("budget.klt"), figures_of("whole.klt")
+    estimates = {row["name"]: row["step_ns"] for row in sample["overhead"]["estimates"]}
+    top = sorted(whole["kernels"], key=lambda row: -row["total_ns"])[:10]
+    kernels = [estimates[row["name"]] * count / row["total_ns"] - 1 for row in top if row["name"] in estimates]
+    shares = [
+        [row["total_ns"] / each["steps"]["total_ns"] for row in each["steps"]["budget"]] for each in (sample, whole)
+    ]
+    return {
+        "steps timed": sample["steps"]["timed"],
+        "steps traced": sample["steps"]["steady"],
+        "bursts": sample["overhead"]["bursts"],
+        "own estimate of the cost, %": 100 * sample["overhead"]["cost_ns"] / max(active_ns(sample), 1),
+        "top kernels that it found": len(kernels),
+        "worst error of those, %": 100 * max(map(abs, kernels)),
+        "worst error of a part of the step, points": 100 * max(abs(a - b) for a, b in zip(*shares, strict=True)),
+    }
+
+
+def active_ns(found: dict[str, Any]) -> int:
+    return found["steps"]["timed"] * found["steps"]["p50_ns"]
+
+
+def main(which: str, seconds: float) -> None:
+    ((step, _),) = (workloads.gpt2() if which == "step" else workloads.decoding()).values()
+    seconds_of(step, 5)
+    wait_for_turn()
+    step_s = seconds_of(step, 10) / 10
+    figures = {
+        "step s": step_s,
+        "budget": with_budget(step, round(0.5 / step_s), seconds),
+        "rest": at_rest(step, round(0.01 / step_s) + 1, seconds / 2),
+        "start s": [start_latency(step) for _ in range(3)],
+        "estimates": errors_of_estimates(step, round(seconds / 20 / step_s) + 10),
+    }
+    print(json.dumps(figures), flush=True)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], float(sys.argv[2]))

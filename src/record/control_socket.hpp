@@ -1,0 +1,67 @@
+// How `kernlight control` reaches a session.
+//
+// Each listens on an abstract Unix socket, which leaves no file behind and is no network port. One packet asks, and one
+// answers. Anyone on the host can take or call such a name, so both ends check that the other is their own user.
+#pragma once
+
+#include <sys/types.h>
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "format/records.hpp"
+
+namespace kernlight::record {
+
+struct control_request {
+  enum class verb : format::u64 { start, stop, snapshot, status } what = verb::status;
+  format::u64 duration_ns = 0;  // of a start. 0: until a stop
+};
+
+// An answer that begins with this is a failure.
+inline constexpr char control_failure = '!';
+
+struct control_address {
+  // `name` is the hash of the main file's name, which every file of a job has in its header.
+  static std::string key_of(const std::filesystem::path& folder, format::u64 name);
+  // Those that some process listens on, of any user.
+  static std::vector<control_address> all_with(std::string_view key);
+
+  std::string key;
+  uid_t user = 0;
+  std::string suffix;  // tells a job's processes apart
+};
+
+// After a failure it is false, and errno says why.
+class control_socket {
+ public:
+  static control_socket listen_at(const control_address& address);
+  static control_socket connect_to(const control_address& address);
+
+  control_socket(control_socket&& other) noexcept : descriptor_(std::exchange(other.descriptor_, -1)) {}
+  control_socket& operator=(control_socket&&) = delete;
+  ~control_socket() { close(); }
+  explicit operator bool() const { return descriptor_ >= 0; }
+
+  // False after that long, or at a signal. A negative time is for ever.
+  [[nodiscard]] bool wait(int milliseconds) const;
+  [[nodiscard]] control_socket accept() const;
+  [[nodiscard]] bool peer_is_own_user() const;
+  void send(std::string_view packet) const;
+  // Empty if the other end has gone, or is silent for that long.
+  [[nodiscard]] std::string receive(int milliseconds) const;
+
+  // Ends another thread's `wait`.
+  void shut_down() const;
+  void close();
+
+ private:
+  explicit control_socket(int descriptor) : descriptor_(descriptor) {}
+
+  int descriptor_;
+};
+
+}  // namespace kernlight::record

@@ -1,0 +1,183 @@
+"""`--overhead`: which steps are traced, what the others cost, and what the report makes of a sample."""
+
+import csv
+import io
+import json
+from pathlib import Path
+
+import pytest
+
+import kernlight
+from support import STAYS, cli, messages, python, report, run
+
+# It prints at which steps CUPTI was attached.
+LOOP = """
+    import gc, json, time, kernlight
+    def loop(steps, end=kernlight.step, extra=lambda step: None):
+        attached = []
+        for step in range(steps):
+            launch("long", 300_000), launch("short", 1000), launch("short", 1000)
+            time.sleep(0.003)
+            extra(step)
+            attached += [step] * gpu.fake_cupti_is_attached()
+            end()
+        print(json.dumps(attached))
+"""
+
+
+def estimates(found):
+    return {row["name"]: row for row in found["overhead"]["estimates"]}
+
+
+def test_all_steps_are_timed_and_some_are_traced_whole(fake_gpu):
+    done = run(fake_gpu, LOOP, "loop(600)", flags=["--overhead", "20"])
+    attached, found = json.loads(done.stdout), report()
+    steps, cost = found["steps"], found["overhead"]
+    assert found["complete"] and len(messages(done)) == 2 and "budget for overhead" in found["files"][0]["notes"][0]
+    assert steps["count"] == 600 and steps["timed"] == 600 - steps["warm_up"] and steps["p50_ns"] > 3_000_000
+    assert cost["bursts"] > 1 and cost["measured"] and cost["budget"] == 0.2
+    assert 0 < steps["steady"] < len(attached) < 600 and attached[0] == 4
+    assert found.kernels["long"]["count"] == len(attached) == found.kernels["short"]["count"] / 2
+    long = estimates(found)["long"]
+    assert (long["step_ns"], long["margin_ns"], long["total_ns"]) == (300_000, 0, 300_000 * steps["timed"])
+    assert estimates(found)["short"]["step_ns"] == 2000
+    text = cli("report").stdout
+    assert "the budget of 20%" in text and "with 95% margins" in text and "A mean traced step" in text
+
+
+def test_a_costly_burst_is_followed_by_no_other_until_it_is_paid_for(fake_gpu):
+    code = "loop(300, extra=lambda step: gpu.fake_cupti_is_attached() and time.sleep(0.05))"
+    assert json.loads(run(fake_gpu, LOOP, code, flags=["--overhead", "1%"]).stdout) == [4, 5, 6, 7, 8]
+    cost = report()["overhead"]
+    assert cost["bursts"] == 1 and not cost["kept"] and cost["cost_ns"] > 150_000_000
+    assert estimates(report())["long"]["margin_ns"] is None
+    assert "over the budget of 1%" in cli("report").stdout
+
+
+def test_an_untraced_slow_step_has_its_collection(fake_gpu):
+    code = """
+        junk = [[] for _ in range(2_000_000)]
+        def extra(step):
+            if step == 100:
+                gc.collect()
+            if step == 150:
+                time.sleep(0.3)
+        loop(200, extra=extra)
+    """
+    run(fake_gpu, LOOP, code, flags=["--overhead", "0.01"])
+    found = report()
+    slow = {row["index"]: row for row in found["steps"]["slow"]}
+    assert (slow[100]["cause"], slow[100]["traced"], Path(slow[100]["file"]).name) == (
+        "garbage_collection",
+        False,
+        "program.py",
+    )
+    assert (slow[150]["cause"], slow[150]["traced"]) == ("other", False)
+    assert "garbage_collection" in [each["rule"] for each in found["findings"]]
+
+
+def test_a_scope_ends_the_steps(fake_gpu):
+    code = """
+        kernlight.enter_scope("round")
+        loop(100, end=lambda: (kernlight.exit_scope(), kernlight.enter_scope("round")))
+    """
+    run(fake_gpu, LOOP, code, flags=["--overhead", "0.01", "--step", "round"])
+    steps = report()["steps"]
+    assert (steps["found_by"], steps["count"], steps["steady"]) == ("scope", 100, 4)
+
+
+def test_the_optimizer_ends_the_steps_and_operators_are_those_of_the_bursts(torch):
+    code = """
+        model = torch.nn.Sequential(torch.nn.Linear(8, 8), torch.nn.Linear(8, 8))
+        optimizers = [torch.optim.SGD(layer.parameters(), 0.01) for layer in model]
+        def end():
+            model(torch.ones(4, 8)).sum().backward()
+            for each in optimizers:
+                each.step()
+        loop(100, end=end)
+    """
+    run(torch, "def launch(name, ns): gpu.fake_launch(name.encode(), ns, 7)", LOOP, code, flags=["--overhead", "0.01"])
+    found = report()
+    assert (found["steps"]["found_by"], found["steps"]["count"], found["steps"]["steady"]) == ("optimizer", 100, 4)
+    assert {row["path"]: row["count"] for row in found["modules"]} == {"": 5, "0": 5, "1": 5}
+
+
+def test_without_steps_it_traces_stretches_of_time(fake_gpu):
+    attached = json.loads(run(fake_gpu, LOOP, "loop(800, end=int)", flags=["--overhead", "1"]).stdout)
+    found = report()
+    assert found["complete"] and 0 < len(attached) < 400 and attached[-1] < 799
+    assert found["steps"]["found_by"] == "launches" and not found["overhead"]["measured"]
+    assert estimates(found)["long"]["step_ns"] == 300_000 and estimates(found)["long"]["total_ns"] is None
+
+
+def test_beside_a_launching_thread_cupti_is_only_paused_and_the_report_says_so(fake_gpu):
+    code = """
+        import threading
+        def beside():
+            while True:
+                launch("beside", 1, 8), time.sleep(0.0005)
+        threading.Thread(target=beside, daemon=True).start()
+        loop(1800)
+    """
+    done = run(fake_gpu, LOOP, code, flags=["--overhead", "0.01"])
+    assert json.loads(done.stdout) == list(range(4, 1800)) and STAYS in done.stderr
+    assert "may not be kept" in messages(done)[0]
+    found = report()
+    assert found["complete"] and found.kernels["long"]["count"] == 5 and not found["overhead"]["kept"]
+
+
+def test_a_graph_keeps_its_scopes_from_one_burst_to_the_next(fake_gpu):
+    code = """
+        def extra(step):
+            global graph
+            if step == 5:
+                gpu.fake_begin_capture()
+                kernlight.scope("captured")(launch)("node")
+                graph = gpu.fake_end_capture()
+            if step >= 5:
+                gpu.fake_replay(graph)
+        loop(400, extra=extra)
+    """
+    attached = json.loads(run(fake_gpu, LOOP, code, flags=["--overhead", "20"]).stdout)
+    assert report()["overhead"]["bursts"] > 1 and report().scopes["captured"]["kernels"] == len(attached) - 1
+
+
+def test_a_run_that_ends_before_its_first_burst_says_so(fake_gpu):
+    assert "before its first burst" in messages(run(fake_gpu, LOOP, "loop(3)", flags=["--overhead", "1"]))[0]
+    assert report()["steps"]["count"] == 3
+
+
+def test_a_sample_passes_the_gate_on_steps_and_not_that_on_totals(fake_gpu):
+    run(fake_gpu, LOOP, "loop(60)", flags=["--overhead", "1"])
+    cli("diff", "kernlight.klt", "kernlight.klt", "--fail-step-above", "1")
+    assert "a sample" in cli("diff", "kernlight.klt", "kernlight.klt", "--fail-above", "1", status=1).stderr
+    assert "estimate" in [row["kind"] for row in csv.DictReader(io.StringIO(cli("report", "--format", "csv").stdout))]
+    cli("view", "-o", "page.html")
+    steps = kernlight.load("kernlight.klt")["paced_steps"]
+    assert steps["step"].to_pylist() == list(range(60))
+
+
+def test_a_whole_recording_has_an_estimate_of_its_cost(fake_gpu):
+    run(fake_gpu, LOOP, "loop(20)")
+    cost = report()["overhead"]
+    assert cost["host_ns"] == 60 * 2500 and not cost["measured"] and 0 < cost["share"] < 0.01
+    assert "Recording probably cost" in cli("report").stdout
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        (["--overhead", "0"], "from 0.01 to 100"),
+        (["--overhead", "101"], "from 0.01 to 100"),
+        (["--overhead", "some"], "such as 1 or 0.5"),
+        (["--overhead", "1", "--only", "step"], "Leave one out"),
+        (["--overhead", "1", "--mode", "pcsampling"], "Leave one out"),
+    ],
+)
+def test_a_wrong_budget_is_refused(flags, words):
+    assert words in cli("run", *flags, "--", "true", status=2).stderr
+
+
+def test_a_process_has_one_budget():
+    done = python("kernlight.start('a', overhead=1); kernlight.start('b', overhead=2)", status=1)
+    assert "can have only one" in done.stderr
