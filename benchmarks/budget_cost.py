@@ -88,7 +88,8 @@ def at_rest(step: Step, count: int, seconds: float) -> dict[str, list[float]]:
     }
     times: dict[str, list[float]] = {name: [] for name in ways}
     shuffler, deadline = random.Random(0), time.monotonic() + seconds
-    while time.monotonic() < deadline:
+    # Each round removes CUPTI, which a process does at most 256 times.
+    while time.monotonic() < deadline and len(times["plain"]) < 150:
         for name in shuffler.sample(list(ways), len(ways)):
             with ways[name]():
                 seconds_of(step, 1)

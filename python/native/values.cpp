@@ -7,6 +7,7 @@
 
 #include "arguments.hpp"
 #include "format/limits.hpp"
+#include "plain_tensors.hpp"
 
 namespace kernlight::python {
 namespace {
@@ -36,6 +37,8 @@ struct knowledge {
   PyTypeObject* tensor_type = nullptr;  // the last that was seen; `rules` keeps it alive
   std::deque<known_dtype> dtypes;
   std::deque<std::string> devices;
+  plain_tensors plain;
+  std::array<const known_dtype*, 128> dtypes_by_number{};
   PyObject *shape = PyUnicode_InternFromString("shape"), *stride = PyUnicode_InternFromString("stride"),
            *dtype = PyUnicode_InternFromString("dtype"), *data_ptr = PyUnicode_InternFromString("data_ptr"),
            *get_device = PyUnicode_InternFromString("get_device"),
@@ -125,7 +128,7 @@ void value_encoder::argument(PyObject* object, unsigned depth) {
     out_.key("type");
     return out_.text("omitted");
   }
-  if (Py_TYPE(object) == known().tensor_type && tensor(object)) return;
+  if (plain_tensor(object) || (Py_TYPE(object) == known().tensor_type && tensor(object))) return;
   by_rule(object, depth);
 }
 
@@ -160,6 +163,26 @@ void value_encoder::sequence(PyObject* object, unsigned depth) {
   out_.list(shown + (shown < size ? 1 : 0));
   for (std::size_t at = 0; at < shown; ++at) argument(PyTuple_GET_ITEM(items.ptr(), at), depth + 1);
   if (shown < size) argument(object, deepest_argument + 1);
+}
+
+bool value_encoder::plain_tensor(PyObject* object) {
+  knowledge& all = known();
+  tensor_facts its;
+  if (!all.plain.read(object, its) || its.shape.size() > most_dimensions ||
+      std::cmp_greater_equal(its.device, format::max_devices) ||
+      static_cast<std::size_t>(its.dtype) >= all.dtypes_by_number.size()) {
+    return false;
+  }
+  const known_dtype*& dtype = all.dtypes_by_number[static_cast<std::size_t>(its.dtype)];
+  if (dtype == nullptr) [[unlikely]] {
+    // That runs Python, after which the sizes may be elsewhere.
+    if ((dtype = dtype_of(object)) == nullptr) forget_error();
+    return false;
+  }
+  out_.tensor({dtype->name, device_named(its.device), dtype->bytes, static_cast<std::uint64_t>(its.offset),
+               reinterpret_cast<std::uintptr_t>(its.address), its.shape, its.strides});
+  if (tensors) nb::borrow<nb::list>(tensors).append(nb::handle(object));
+  return true;
 }
 
 bool value_encoder::tensor(PyObject* object) {
@@ -209,6 +232,7 @@ void value_encoder::by_rule(PyObject* object, unsigned depth) {
   switch (chosen.how) {
     case way::tensor:
       known().tensor_type = Py_TYPE(object);
+      if (chosen.detail.is(Py_True)) known().plain.learn(object);
       if (tensor(object)) return;
       break;
     case way::integer:

@@ -24,6 +24,7 @@ class value_encoder {
   bool integer(PyObject* object);
   void string(PyObject* object);
   void sequence(PyObject* object, unsigned depth);
+  bool plain_tensor(PyObject* object);
   bool tensor(PyObject* object);
   void by_rule(PyObject* object, unsigned depth);
   void labelled(std::string_view label, nb::handle class_name, std::string_view key);

@@ -36,6 +36,19 @@ def test_tensors_are_described_without_being_read_or_kept(torch):
     assert "n=7, BLOCK=64" in next(event for event in trace() if event["cat"] == "kernel")["args"]["arguments"]
 
 
+def test_a_plain_tensor_is_described_as_its_methods_would(torch):
+    code = """
+        class ByMethods(torch.Tensor):
+            pass
+        whole = torch.zeros(2, 3, 4, 5, 6, 7)
+        for each in [whole.permute(5, 0, 3, 1, 2, 4)[1:], whole.sum(), whole[:0], whole.half().expand(2, *whole.shape)]:
+            for same in [each, each, torch.nn.Parameter(each), torch.nn.Parameter(each), each.as_subclass(ByMethods)]:
+                kernels.add[(1,)](same, same, same, 7, BLOCK=64)
+    """
+    assert len(run(torch, code).stderr.splitlines()) == 2
+    assert [row["count"] for row in kernel_report("add")["signatures"]] == [5] * 4
+
+
 def test_every_kind_of_value_is_described_and_none_raises(torch):
     code = """
         import collections, dataclasses, datetime, enum, pathlib

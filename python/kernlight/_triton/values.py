@@ -22,7 +22,7 @@ class Argument:
 
 
 class Way(enum.IntEnum):
-    TENSOR = 0
+    TENSOR = 0  # `detail` says whether the type overrides none of its methods
     FIELDS = 1  # `detail` has their names
     TEXT = 2  # `detail` makes it
     REPR = 3
@@ -61,7 +61,7 @@ def rule_for(kind: type) -> Rule:
 def _rule_for(kind: type) -> Rule:
     name = f"{kind.__module__}.{kind.__qualname__}".removeprefix("builtins.")
     if _is_a(kind, "torch", "Tensor"):
-        return Rule(Way.TENSOR, "object", name)
+        return Rule(Way.TENSOR, "object", name, name in ("torch.Tensor", "torch.nn.parameter.Parameter"))
     if issubclass(kind, enum.Enum):
         return Rule(Way.FIELDS, "enum", name, ("name", "value"))
     if issubclass(kind, tuple) and hasattr(kind, "_fields"):

@@ -19,7 +19,8 @@ void paced_steps::add(const format::paced_step& given) {
     if (wait.duration > made.longest.duration) made.longest = wait;
   }
   made.held_ns = held[made.longest.cause];
-  count = given.index + 1;
+  // An optimizer is known by its second step, so its first has no record.
+  count += given.index == 1 && given.source == format::step_source::optimizer ? 2 : 1;
   if (given.end < from_) before_steady = count;
   if (given.end < from_ || given.duration == 0) return;
   const u64 ns = given.duration - (given.tracing == format::tracing::none ? 0 : std::min(cost_ns_, given.duration / 2));
