@@ -29,6 +29,9 @@ class launch_gate {
     for (std::uint64_t seen = state_; round_of(seen) == ticket && !state_.compare_exchange_weak(seen, seen - 1);) {
     }
   }
+  bool empties_within(std::chrono::milliseconds patience = std::chrono::milliseconds(100)) {
+    return soon([&] { return static_cast<std::uint32_t>(state_) == 0; }, patience);
+  }
   // Forgets who is inside: without callbacks, they left unseen.
   void reset() { state_ = std::uint64_t{round_of(state_) + 1} << 32; }
 
@@ -38,7 +41,7 @@ class launch_gate {
   // It is closed for as long as the result lives. One thread at a time may close it. `others` have launched so far.
   [[nodiscard]] auto close(unsigned others) {
     closed_ = true;
-    soon([&] { return static_cast<std::uint32_t>(state_) == 0; });
+    empties_within();
     // CUPTI goes on with a launch for a moment after its last callback, or for longer if the thread is descheduled
     // there. Only its next launch shows that it is through.
     if (was_used_.exchange(false)) std::this_thread::sleep_for(std::chrono::microseconds(100));

@@ -36,7 +36,7 @@ struct caller_state {
   bool shows_module = false;
   unsigned contexts_version = 0, round = 0;
   record::position launched_from;
-  record::u32 ticket = 0;
+  record::u32 ticket = 0, other_ticket = 0;
   record::u64 waiting_since = 0;  // 0: the present call is not timed
   bool launching = false, is_within_hook = false;
   bool made_graph_node = false;  // within the present call, which was therefore captured and did not run
@@ -86,7 +86,8 @@ void subscription::begin() {
   CUpti_SubscriberHandle granted = nullptr;
   api.check(api.subscribe(&granted, dispatch, this), "cuptiSubscribe");
   handle_ = granted;
-  gate_.reset();
+  gate_.reset(), other_calls_.reset();
+  has_records_ = false;
   const unsigned awaited = std::exchange(others_at_end_, 0);
   for (CUpti_CallbackId id = 1; id < most_calls; ++id) {
     const char* name = nullptr;
@@ -105,7 +106,6 @@ void subscription::begin() {
   }
   api.enable_callback(1, handle_, CUPTI_CB_DOMAIN_RESOURCE, node_updated);
   api.enable_callback(1, handle_, state_domain, fatal_error);
-  follow_instruments();
   watches_waits_ = false;
   follow_waits();
   let_launches_end();
@@ -120,9 +120,9 @@ void subscription::follow_waits() {
   const bool wanted = std::ranges::any_of(recorder_.sessions(), [](const record::session_info& each) {
     return each.plan.options.keeps(options::operators);
   });
-  if (handle == nullptr || std::exchange(watches_waits_, wanted) == wanted) return;
+  if (handle == nullptr || !wanted || std::exchange(watches_waits_, true)) return;
   for (CUpti_CallbackId id = 1; id < most_calls; ++id) {
-    if (calls_[id] == call::wait) cupti().enable_callback(wanted ? 1 : 0, handle, CUPTI_CB_DOMAIN_DRIVER_API, id);
+    if (calls_[id] == call::wait) cupti().enable_callback(1, handle, CUPTI_CB_DOMAIN_DRIVER_API, id);
   }
 }
 
@@ -133,8 +133,14 @@ void subscription::follow_instruments() {
   if (is_wanted() && !was_wanted) show_modules(true);  // another thread has just started one
 }
 
+void subscription::set_has_records(bool has_records) {
+  if (!has_records) show_modules(false);
+  has_records_ = has_records;
+  follow_instruments();
+}
+
 void subscription::show_modules(bool shown) {
-  if (CUpti_SubscriberHandle handle = handle_)
+  if (CUpti_SubscriberHandle handle = handle_; handle != nullptr && has_records_)
     cupti().enable_callback(shown ? 1 : 0, handle, CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_PROFILED);
 }
 
@@ -143,10 +149,29 @@ std::optional<std::string> subscription::take_fatal_error() {
   return std::exchange(fatal_error_, std::nullopt);
 }
 
-void subscription::suspend() {
-  if (CUpti_SubscriberHandle handle = handle_.exchange(nullptr)) {
+// If CUPTI sees a call begin and not end, it takes all later calls of that thread for parts of it, and gives them its
+// correlation id. It sees the end of a launch in any case. A thread that is held at one is within no other call.
+void subscription::end_other_calls(CUpti_SubscriberHandle handle, std::chrono::milliseconds patience) {
+  using namespace std::chrono_literals;
+  const auto deadline = std::chrono::steady_clock::now() + patience;
+  for (;; other_calls_.empties_within(20ms)) {
+    const auto held = hold_launches();
+    const bool is_clear = other_calls_.empties_within(2ms);
+    if (!is_clear && std::chrono::steady_clock::now() < deadline) continue;
     for (CUpti_CallbackId id = 1; id < most_calls; ++id) {
-      if (calls_[id] != call::other) cupti().enable_callback(0, handle, CUPTI_CB_DOMAIN_DRIVER_API, id);
+      if (calls_[id] > call::graph && calls_[id] != call::other)
+        cupti().enable_callback(0, handle, CUPTI_CB_DOMAIN_DRIVER_API, id);
+    }
+    has_cut_a_wait_ = has_cut_a_wait_ || !other_calls_.empties_within(1ms);
+    return;
+  }
+}
+
+void subscription::suspend(std::chrono::milliseconds patience) {
+  if (CUpti_SubscriberHandle handle = handle_.exchange(nullptr)) {
+    end_other_calls(handle, patience);
+    for (CUpti_CallbackId id = 1; id < most_calls; ++id) {
+      if (calls_[id] <= call::graph) cupti().enable_callback(0, handle, CUPTI_CB_DOMAIN_DRIVER_API, id);
     }
     let_launches_end();
     cupti().unsubscribe(handle);
@@ -155,8 +180,8 @@ void subscription::suspend() {
   gate_.reset();
 }
 
-void subscription::end() {
-  suspend();
+void subscription::end(std::chrono::milliseconds patience) {
+  suspend(patience);
   const sync::guard lock(contexts_mutex_);
   contexts_.clear();
   launchers_.clear();
@@ -226,13 +251,15 @@ void subscription::on_call(CUpti_CallbackId id, const CUpti_CallbackData& data) 
         [[unlikely]] {
       remember(data);
     }
-    // On entry, because the GPU's record can be ready before the call returns.
-    state.launching = true;
-    state.launched_from = record::record_launch(static_cast<format::operation>(kind), data.correlationId, name,
-                                                key_of_stream(id, data, kind == call::graph));
     if (state.ticket != 0) [[unlikely]]
       gate_.leave(state.ticket);  // the end of its last launch was not shown
     state.ticket = gate_.enter();
+    // On entry, because the GPU's record can be ready before the call returns.
+    state.launching = has_records_.load(std::memory_order_relaxed);
+    if (state.launching) [[likely]] {
+      state.launched_from = record::record_launch(static_cast<format::operation>(kind), data.correlationId, name,
+                                                  key_of_stream(id, data, kind == call::graph));
+    }
     const bool may_wait = kind == call::copy || state.shows_module;
     state.waiting_since = may_wait && record::wants_operators() ? record::now_ns() : 0;
     return;
@@ -275,6 +302,8 @@ record::u32 subscription::key_of_stream(CUpti_CallbackId id, const CUpti_Callbac
 
 void subscription::on_other_call(CUpti_CallbackId id, const CUpti_CallbackData& data) {
   const call kind = calls_[id];
+  other_calls_.leave(std::exchange(caller.other_ticket, 0));
+  if (data.callbackSite == CUPTI_API_ENTER) caller.other_ticket = other_calls_.enter();
   if (const auto& wait = waits_[id]) {
     const bool begins = data.callbackSite == CUPTI_API_ENTER;
     const record::u64 since = std::exchange(caller.waiting_since, begins ? record::now_ns() : 0);
@@ -345,7 +374,7 @@ void subscription::before_kernel(const launch_metadata& launch, const char* symb
   auto* function = reinterpret_cast<CUfunction>(launch.function);
   auto* stream = reinterpret_cast<CUstream>(launch.stream);
   // NOLINTEND(performance-no-int-to-ptr)
-  if (name > newest_kernel_) {
+  if (name > newest_kernel_ && has_records_) {
     newest_kernel_ = name;
     notes_.functions.first_launch(function, name);
     show_modules(caller.shows_module = true);  // its own may have been loaded before we came

@@ -20,6 +20,8 @@ namespace kernlight::cuda {
 // Only the driver's API is watched: the runtime's calls go through it, and so do Triton's.
 class subscription {
  public:
+  static constexpr std::chrono::milliseconds usual_patience{1000};
+
   subscription(record::recorder& recorder, callback_notes& notes, bystanders& threads, hooks::dispatcher& launch_hooks,
                std::vector<instrument*> instruments, std::function<void()> on_new_context)
       : recorder_(recorder),
@@ -33,11 +35,16 @@ class subscription {
   void begin();
   // If an instrument wants it, each launch shows its module. That finds those that were loaded earlier.
   void follow_instruments();
-  // The calls that only wait are watched while an open session wants them.
+  // Call it while launches are held: after CUPTI's records are turned on, and before they are turned off. Without
+  // those, to switch the showing of modules within another thread's launch ends that thread's records for good.
+  void set_has_records(bool has_records);
+  // The calls that only wait are watched from when an open session wants them.
   void follow_waits();
-  // Unsubscribes. `end` also forgets the contexts.
-  void suspend();
-  void end();
+  // Unsubscribes, once no thread waits within CUDA or after `patience`. `end` also forgets the contexts.
+  void suspend(std::chrono::milliseconds patience = usual_patience);
+  void end(std::chrono::milliseconds patience = usual_patience);
+  // Whether that patience has ever run out.
+  [[nodiscard]] bool has_cut_a_wait() const { return has_cut_a_wait_; }
   // For when CUPTI has ended, and the subscription with it.
   void forget() { handle_ = nullptr; }
   [[nodiscard]] bool subscribed() const { return handle_ != nullptr; }
@@ -76,6 +83,7 @@ class subscription {
 
   static call classify(std::string_view name);
   static void dispatch(void* self, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) noexcept;
+  void end_other_calls(CUpti_SubscriberHandle handle, std::chrono::milliseconds patience);
   void on_call(CUpti_CallbackId id, const CUpti_CallbackData& data);
   void on_other_call(CUpti_CallbackId id, const CUpti_CallbackData& data);
   void on_update(const CUpti_CallbackData& data);
@@ -97,8 +105,10 @@ class subscription {
   std::atomic<CUpti_SubscriberHandle> handle_ = nullptr;
   std::array<call, most_calls> calls_{};
   std::array<std::optional<driver_wait>, most_calls> waits_{};
-  bool watches_waits_ = false;
+  bool watches_waits_ = false, has_cut_a_wait_ = false;
   launch_gate gate_;
+  launch_gate other_calls_;  // never closed: it counts who is within one
+  std::atomic<bool> has_records_ = false;
   std::atomic<int> captures_ = 0;
   std::atomic<bool> has_faulted_ = false;
   std::atomic<record::u32> newest_kernel_ = 0;  // ids of names count up, so a larger one is a first launch

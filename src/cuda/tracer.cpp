@@ -18,7 +18,6 @@ constexpr record::u64 gap = format::note::gap;
 constexpr auto flush_interval = 500ms;
 // For so long, other threads' launches are held back while the GPU finishes what it has.
 constexpr auto longest_hold = 20ms;
-constexpr auto patience_in_pause = 10s;
 // Each time that CUPTI is attached and finalized, it loses 0.6 MB of the GPU's memory.
 constexpr unsigned most_finalizations = 256;
 
@@ -167,6 +166,13 @@ void tracer::begin_activity() {
   api.check(api.register_buffers(on_buffer_needed, on_buffer_filled), "cuptiActivityRegisterCallbacks");
   declare_buffers_zeroed(true);
   for (const auto kind : traced_kinds) api.check(api.enable(kind), "cuptiActivityEnable");
+  subscription_.set_has_records(true);
+  if (subscription_.has_cut_a_wait()) {
+    tell(
+        "a thread was waiting for the GPU when tracing last stopped, and CUPTI can no longer tell its launches apart. "
+        "Their times or scopes may be missing. Stop tracing while no thread is in a long wait.",
+        gap);
+  }
   own_streams_.set_traced(true);
   may_peek_ = has_activity_ = true;
   state_ = state::tracing;
@@ -177,6 +183,7 @@ void tracer::end_activity(std::chrono::milliseconds patience) {
   if (!std::exchange(has_activity_, false)) return;
   may_peek_ = false;
   auto held = subscription_.hold_launches();
+  subscription_.set_has_records(false);
   for (const auto kind : traced_kinds) cupti().disable(kind);
   if (patience > 0ms) {
     held.reset();
@@ -373,10 +380,10 @@ void tracer::detach(bool process_ends) {
 }
 
 // The records must have ended.
-void tracer::release(bool keeps_graphs) {
+void tracer::release(bool keeps_graphs, std::chrono::milliseconds patience) {
   timer_.stop();
   buffers_.close();
-  subscription_.end();
+  subscription_.end(patience);
   // Records point at names in CUPTI's memory, so none may be left when it ends.
   recorder_.collect();
   recorder_.post([](record::collector& to) { to.forget_launches(); });
@@ -421,7 +428,7 @@ std::optional<tracer::rest> tracer::rest_at_once() {
 tracer::rest tracer::let_go(const moment& now) {
   const sync::guard lock(mutex_);
   if (const auto outcome = rest_at_once()) return *outcome;
-  if (!can_finalize() || !subscription_.subscribed()) return pause_locked();
+  if (!can_finalize() || !subscription_.subscribed()) return pause_locked(now.patience);
   if (late_gpu_.valid() && late_gpu_.wait_for(0s) != std::future_status::ready) return {};
   if (bystanders_.any() && (!now.holds_interpreter || std::chrono::steady_clock::now() - began_ < now.least_watch ||
                             bystanders_.any_launches(subscription_.launchers()))) {
@@ -441,21 +448,21 @@ tracer::rest tracer::let_go(const moment& now) {
   return {rest::free, waited_ns};
 }
 
-tracer::rest tracer::pause() {
+tracer::rest tracer::pause(std::chrono::milliseconds patience) {
   const sync::guard lock(mutex_);
   const auto outcome = rest_at_once();
-  return outcome ? *outcome : pause_locked();
+  return outcome ? *outcome : pause_locked(patience);
 }
 
 // It does not synchronize, which would break a capture that another thread begins just now.
-tracer::rest tracer::pause_locked() {
+tracer::rest tracer::pause_locked(std::chrono::milliseconds patience) {
   const record::u64 began = record::now_ns();
   describe_new_devices();
-  end_activity(patience_in_pause);
+  end_activity(patience);
   const record::u64 waited_ns = record::now_ns() - began;
   has_settled_ = true;
   const bool is_ours = subscription_.subscribed();
-  release(true);
+  release(true, patience);
   stay_attached(is_ours);
   state_ = state::waiting, is_wanted_ = false;
   return {rest::paused, waited_ns};

@@ -28,7 +28,7 @@ class tracer final : public record::gpu_source {
   void attach(const record::session_plan& plan) override;
   void wake() override;
   rest let_go(const moment& now) override;
-  rest pause() override;
+  rest pause(std::chrono::milliseconds patience) override;
   [[nodiscard]] bool has_started() const override { return cuda_has_started_; }
   [[nodiscard]] bool has_hooks() const override { return launch_hooks_.has_hooks(); }
   void follow(const modes::selection& open) override;
@@ -63,9 +63,9 @@ class tracer final : public record::gpu_source {
   void take_all_buffers() REQUIRES(mutex_);
   std::vector<CUcontext> contexts_of_instruments();
   std::optional<rest> rest_at_once() REQUIRES(mutex_);
-  rest pause_locked() REQUIRES(mutex_);
+  rest pause_locked(std::chrono::milliseconds patience) REQUIRES(mutex_);
   bool can_finalize() const REQUIRES(mutex_);
-  void release(bool keeps_graphs) REQUIRES(mutex_);
+  void release(bool keeps_graphs, std::chrono::milliseconds patience = subscription::usual_patience) REQUIRES(mutex_);
   void finalize_cupti() REQUIRES(mutex_);
   void stay_attached(bool is_ours) REQUIRES(mutex_);
   void tell_of_rival(std::string_view profiler) REQUIRES(mutex_);

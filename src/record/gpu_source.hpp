@@ -34,7 +34,7 @@ class gpu_source {
   };
   // Both make the records so far ready first. The second may be called from any thread.
   virtual rest let_go(const moment& now) = 0;
-  virtual rest pause() = 0;
+  virtual rest pause(std::chrono::milliseconds patience) = 0;
 
   [[nodiscard]] virtual bool has_started() const = 0;
   // Some hook is called for each launch.

@@ -232,13 +232,17 @@ void pacer::seek_rest(caller from) {
   if (!call_is_pending_.exchange(true)) python->run_soon(rest);
 }
 
+// The GPU may be some steps behind.
+std::chrono::milliseconds pacer::patience() {
+  return 1s + std::chrono::milliseconds(bursts_ ? 8 * bursts_->usual_step_ns() / 1'000'000 : 0);
+}
+
 void pacer::try_rest(bool holds_interpreter) noexcept try {
   const sync::guard lock(mutex_);
   if (!rest_is_due_) return;
   const u64 began = now_ns();
-  // Whoever asks for a budget cannot pay for a long watch, and the GPU may be some steps behind.
-  const std::chrono::milliseconds steps(bursts_ ? 8 * bursts_->usual_step_ns() / 1'000'000 : 0);
-  take(gpu_.let_go({holds_interpreter, bursts_ ? 100ms : 1s, 1s + steps}), began);
+  // Whoever asks for a budget cannot pay for a long watch.
+  take(gpu_.let_go({holds_interpreter, bursts_ ? 100ms : 1s, patience()}), began);
 } catch (const std::exception&) {
   count_loss(loss::memory);
 }
@@ -262,7 +266,7 @@ void pacer::watch_lingering(u64 now) {
   const bool has_no_moments = bursts_ && !bursts_->goes_by_steps() && the_interpreter == nullptr;
   if (rest_is_due_ &&
       (stays_attached_ || lingered_ns_ > (has_no_moments ? worthwhile_ns : most_lingering_ns) + steps_ns))
-    take(gpu_.pause(), now);
+    take(gpu_.pause(patience()), now);
 }
 
 void pacer::tick() noexcept try {

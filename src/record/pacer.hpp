@@ -71,6 +71,7 @@ class pacer {
   bursts::circumstances circumstances_at(u64 now) REQUIRES(mutex_);
   bool is_step_scope(std::string_view name) EXCLUDES(mutex_);
   void seek_rest(caller from) EXCLUDES(mutex_);
+  std::chrono::milliseconds patience() REQUIRES(mutex_);
   void try_rest(bool holds_interpreter) noexcept EXCLUDES(mutex_);
   void take(const gpu_source::rest& outcome, u64 since) REQUIRES(mutex_);
   void watch_lingering(u64 now) REQUIRES(mutex_);

@@ -55,9 +55,18 @@ CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle /*subscriber*/) {
   });
 }
 
-CUptiResult cuptiEnableCallback(uint32_t /*enable*/, CUpti_SubscriberHandle /*subscriber*/, CUpti_CallbackDomain domain,
+CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle /*subscriber*/, CUpti_CallbackDomain domain,
                                 CUpti_CallbackId cbid) {
-  return change([&] { cupti.callbacks.emplace(domain, cbid); });
+  return change([&] {
+    const bool shows_modules = domain == CUPTI_CB_DOMAIN_RESOURCE && cbid == CUPTI_CBID_RESOURCE_MODULE_PROFILED;
+    if (shows_modules && cupti.kinds.empty()) ++fake::unsafe_switches;
+    if (domain == CUPTI_CB_DOMAIN_DRIVER_API && enable == 0) {
+      if (cbid == CUPTI_DRIVER_TRACE_CBID_cuStreamSynchronize) fake::unsafe_switches += fake::waits_under_way;
+      cupti.callbacks.erase({domain, cbid});
+    } else {
+      cupti.callbacks.emplace(domain, cbid);
+    }
+  });
 }
 
 CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain /*domain*/, uint32_t cbid, const char** name) {
@@ -65,6 +74,7 @@ CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain /*domain*/, uint32_t cbid,
     case CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel: *name = "cuLaunchKernel"; break;
     case CUPTI_DRIVER_TRACE_CBID_cuMemcpyHtoD_v2: *name = "cuMemcpyHtoD_v2"; break;
     case CUPTI_DRIVER_TRACE_CBID_cuMemsetD8_v2: *name = "cuMemsetD8_v2"; break;
+    case CUPTI_DRIVER_TRACE_CBID_cuStreamSynchronize: *name = "cuStreamSynchronize"; break;
     case CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch: *name = "cuGraphLaunch"; break;
     case CUPTI_DRIVER_TRACE_CBID_cuStreamBeginCapture_v2: *name = "cuStreamBeginCapture_v2"; break;
     case CUPTI_DRIVER_TRACE_CBID_cuStreamEndCapture: *name = "cuStreamEndCapture"; break;

@@ -256,6 +256,20 @@ void fake_slow_launch(int of_graph) {
   });
 }
 
+void fake_wait(unsigned microseconds) {
+  fake::call(CUPTI_DRIVER_TRACE_CBID_cuStreamSynchronize, nullptr, CUDA_SUCCESS, [&](std::uint32_t) {
+    std::unique_lock lock(fake::mutex);
+    const int seen =
+        fake::cupti.callbacks.contains({CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_cuStreamSynchronize}) ? 1
+                                                                                                                  : 0;
+    fake::waits_under_way += seen;
+    lock.unlock();
+    usleep(microseconds);
+    fake::waits_under_way -= seen;
+  });
+}
+
+int fake_unsafe_switches() { return fake::unsafe_switches; }
 int fake_launches_cut() { return fake::launches_cut; }
 
 void fake_update(int graph) {

@@ -24,6 +24,8 @@ void fake_replay(int graph);
 // out.
 void fake_slow_launch(int of_graph);
 int fake_launches_cut();
+void fake_wait(unsigned microseconds);
+int fake_unsafe_switches();
 // Ends the capture, and updates that graph with it.
 void fake_update(int graph);
 

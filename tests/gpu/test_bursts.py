@@ -82,7 +82,7 @@ def test_a_training_loop_is_free_of_cupti_between_bursts(torch):
             optimizer.zero_grad()
         assert count.item() == 599 and traced < 500, traced
     """
-    done = run(IS_TRACED, code, flags=["--overhead", "20"])
+    done = run(IS_TRACED, code, flags=["--overhead", "5"])
     found = report()
     steps = found["steps"]
     assert found["complete"] and "may not be kept" not in done.stderr

@@ -1,11 +1,12 @@
 """Every kind of GPU work is counted or said to be missing, and sessions may end at any moment."""
 
+import collections
 import sys
 
 import pytest
 
 from expectations import check_ways
-from support import ROOT, STAYS, execute, python, report
+from support import ROOT, STAYS, execute, python, report, trace
 
 
 def test_each_way_is_counted_or_said_to_be_missing(ways):
@@ -35,7 +36,10 @@ def test_sessions_end_beside_threads_that_launch_and_replay(ways):
         gpu.finish()
     """
     assert python(ways, code).stderr.count(STAYS) == 1
-    assert report().kernels["work"]["count"] > 0
+    assert report()["complete"]
+    kernels = [each for each in trace() if each["cat"] == "kernel"]
+    assert len({each["tid"] for each in kernels}) == 4
+    assert max(collections.Counter(each["args"].get("correlation") for each in kernels).values()) <= 8
 
 
 @pytest.mark.alone

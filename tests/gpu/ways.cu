@@ -154,8 +154,11 @@ void beside_threads(void (*body)()) {
     cudaGraphExec_t graph;
     check(cudaGraphInstantiate(&graph, captured([&] { launch_own(), launch_own(); }, own)));
     threads.emplace_back([=](const std::stop_token& stop) {
-      while (!stop.stop_requested()) {
+      for (int batches = 0, copy = 0; !stop.stop_requested();) {
         for (int turn = 0; turn < 8; ++turn) launch_own(), check(cudaGraphLaunch(graph, own));
+        // Calls that last, and that CUPTI must see end.
+        if (number >= 2 && ++batches % 16 == 0) work<<<1, 1, 0, own>>>(2'000'000);
+        if (number == 3) check(cudaMemcpyFromSymbolAsync(&copy, rounds, sizeof copy, 0, cudaMemcpyDeviceToHost, own));
         check(cudaStreamSynchronize(own));
       }
     });

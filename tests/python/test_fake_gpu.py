@@ -204,6 +204,31 @@ def test_a_session_ends_between_two_launches_of_another_thread(fake_gpu, of_grap
     assert int(python(fake_gpu, code).stdout) <= 2  # a stalled machine may outlast the wait. Without it, there are 20
 
 
+def test_callbacks_are_switched_outside_the_waits_and_untraced_launches_of_other_threads(fake_gpu):
+    code = """
+        import itertools, threading, time
+        go_on = lambda: [(launch(f"new {number}"), gpu.fake_wait(5000)) for number in itertools.count()]
+        launch("first"), threading.Thread(target=go_on, daemon=True).start()
+        for _ in range(20):
+            with kernlight.start():
+                time.sleep(0.02)
+        print(gpu.fake_unsafe_switches())
+    """
+    assert int(python(fake_gpu, code).stdout) == 0
+
+
+def test_a_wait_that_outlasts_a_session_makes_the_next_incomplete(fake_gpu):
+    code = """
+        import threading, time
+        with kernlight.start("first"):
+            launch("k"), threading.Thread(target=gpu.fake_wait, args=[60_000_000], daemon=True).start()
+            time.sleep(0.5)
+        kernlight.start().finalize()
+    """
+    python(fake_gpu, code)
+    assert report("first.klt")["complete"] and "no longer tell its launches apart" in report().warnings
+
+
 def test_each_replay_has_the_scopes_of_the_capture_that_last_updated_its_graph(fake_gpu):
     code = """
         with kernlight.start():
