@@ -49,7 +49,7 @@ def seconds_of(step: Step, count: int) -> float:
 
 
 def with_budget(step: Step, count: int, seconds: float) -> list[tuple[float, float]]:
-    """Mean steps with it and without. One session spans all rounds, since the first burst of each costs what it must."""
+    """Mean steps with it and without. One session spans all rounds, since a first burst comes at any cost."""
     pairs, shuffler, deadline = [], random.Random(0), time.monotonic() + seconds
 
     def active() -> float:

@@ -28,6 +28,8 @@ import kernlight
 MODES = {
     "scopes": ("default", probed),
     "scopes, snapped": ("default:placement=snapped", probed),
+    "scopes, stored late": ("default:optimizations=sched_stores", probed),
+    "scopes, by warp group": ("default:granularity=warp_group", probed),
     "scopes, summed": ("default:buffer_strategy=accumulate", probed),
     "scopes, every event": ("default:buffer_strategy=flush", probed),
     "mma": ("mma", kernels),

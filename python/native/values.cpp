@@ -176,7 +176,8 @@ bool value_encoder::plain_tensor(PyObject* object) {
   const known_dtype*& dtype = all.dtypes_by_number[static_cast<std::size_t>(its.dtype)];
   if (dtype == nullptr) [[unlikely]] {
     // That runs Python, after which the sizes may be elsewhere.
-    if ((dtype = dtype_of(object)) == nullptr) forget_error();
+    dtype = dtype_of(object);
+    if (dtype == nullptr) forget_error();
     return false;
   }
   out_.tensor({dtype->name, device_named(its.device), dtype->bytes, static_cast<std::uint64_t>(its.offset),

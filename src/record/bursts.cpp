@@ -54,8 +54,8 @@ void bursts::advance(budget& its, u64 next, u64 ns, const circumstances& given) 
     --left_;
   } else if (is_on()) {
     end_burst(given.now);
-  } else if (given.may_trace && (length_ = its.begin_burst(next)) > 0) {
-    left_ = length_ + 1;
+  } else if (const u64 length = given.may_trace ? its.begin_burst(next) : 0; length > 0) {
+    length_ = length, left_ = length + 1;
     began_ = given.now;
   }
 }

@@ -45,6 +45,7 @@ std::vector<control_address> control_address::all_with(std::string_view key) {
     if (const std::string_view rest = text::after(line, start); !rest.empty()) rests.emplace(rest);
   }
   std::vector<control_address> all;
+  all.reserve(rests.size());
   for (const std::string& rest : rests) {
     all.push_back({std::string(key), static_cast<uid_t>(std::strtoul(rest.c_str(), nullptr, 10)),
                    std::string(text::after(rest, "/"))});

@@ -17,6 +17,7 @@
 namespace kernlight::record {
 
 struct control_request {
+  // NOLINTNEXTLINE(performance-enum-size): it is sent as it is, so it must have no padding
   enum class verb : format::u64 { start, stop, snapshot, status } what = verb::status;
   format::u64 duration_ns = 0;  // of a start. 0: until a stop
 };

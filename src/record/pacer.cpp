@@ -110,13 +110,14 @@ void pacer::end_step(step_source source, u64 key, caller from) {
   sync::guard lock(mutex_);
   // A step that is only being captured does not run.
   if (bursts_ && holds_ == 0) {
-    const bool was_on = bursts_->is_on();
-    if (const auto step = bursts_->end_step(source, key, circumstances_at(now_ns()))) {
+    bursts& paced_by = *bursts_;
+    const bool was_on = paced_by.is_on();
+    if (const auto step = paced_by.end_step(source, key, circumstances_at(now_ns()))) {
       const auto detail = static_cast<u32>(step->tracing) | static_cast<u32>(source) << 2;
       const u32 scope = source == step_source::scope ? names.intern(sessions_.at(budgeted_).options.step) : 0;
       const event_header header{event::paced_step, detail, scope, current_audience};
       this_thread().queue.push(header.pack(), step->index, step->end, step->duration);
-      was_on != bursts_->is_on() ? update(from) : follow_bursts(step->end);
+      was_on != paced_by.is_on() ? update(from) : follow_bursts(step->end);
     } else {
       return;
     }

@@ -90,8 +90,9 @@ void sink::add_step(const format::paced_step& step) {
 void sink::set_bursting(bool is_on, u64 time) {
   if (!windows_) return;
   if (!is_on) return windows_->end_burst(time);
-  describe_if_room(format::pause{windows_->closed_at(), time - std::min(time, windows_->closed_at())});
+  const u64 since = windows_->closed_at();
   windows_->begin_burst(time);
+  describe_if_room(format::pause{since, time - std::min(time, since)});
 }
 
 // The mark goes by its scope's start, as the scope itself does.

@@ -28,7 +28,8 @@ GRAPHS = """
         for step in range(steps):
             if step % 37 == 0:
                 made = step
-                gpu.capture(callback(kernlight.scope(f"captured {made}")(lambda: (gpu.launch(1), gpu.launch(1)))), False)
+                twice = kernlight.scope(f"captured {made}")(lambda: (gpu.launch(1), gpu.launch(1)))
+                gpu.capture(callback(twice), False)
                 seen += [made] * is_traced()
             kernlight.scope(f"replay {made}")(gpu.replay)()
             time.sleep(0.001)
