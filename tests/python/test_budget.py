@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import kernlight
-from support import STAYS, cli, messages, python, report, run
+from support import ROOT, STAYS, cli, messages, python, report, run
 
 # It prints at which steps CUPTI was attached.
 LOOP = """
@@ -140,6 +140,17 @@ def test_a_graph_keeps_its_scopes_from_one_burst_to_the_next(fake_gpu):
     """
     attached = json.loads(run(fake_gpu, LOOP, code, flags=["--overhead", "20"]).stdout)
     assert report()["overhead"]["bursts"] > 1 and report().scopes["captured"]["kernels"] == len(attached) - 1
+
+
+def test_the_bursts_of_a_real_gpu():
+    found = report(ROOT / "tests/data/bursts.klt")
+    steps, work = found["steps"], estimates(found)["work"]
+    assert found["complete"] and (steps["count"], steps["steady"], found["overhead"]["bursts"]) == (1500, 1284, 16)
+    assert work["step_ns"] == pytest.approx(
+        2 * found.kernels["work"]["total_ns"] / found.kernels["work"]["count"], 0.01
+    )
+    assert 0 < work["margin_ns"] < work["step_ns"] / 100
+    assert found.scopes["replay 148/captured 148"]["kernels"] == found.scopes["replay 148"]["kernels"] == 74
 
 
 def test_a_run_that_ends_before_its_first_burst_says_so(fake_gpu):
