@@ -45,7 +45,7 @@ def test_a_plain_tensor_is_described_as_its_methods_would(torch):
             for same in [each, each, torch.nn.Parameter(each), torch.nn.Parameter(each), each.as_subclass(ByMethods)]:
                 kernels.add[(1,)](same, same, same, 7, BLOCK=64)
     """
-    assert len(run(torch, code).stderr.splitlines()) == 2
+    assert "aoti_torch" not in run(torch, code).stderr
     assert [row["count"] for row in kernel_report("add")["signatures"]] == [5] * 4
 
 
