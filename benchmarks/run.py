@@ -106,7 +106,9 @@ def arguments(seconds: float) -> None:
         ["launch_cost.py", "", "triton", seconds, 3, *paired],
         *(["launch_cost.py", "", "triton", 0, batches, "plain", tool] for tool in alone),
     )
-    paired_table(next(results), ["Triton"])
+    rounds = next(results)
+    paired_table(rounds, ["Triton"])
+    table(["", "Triton, µs"], [["the arguments alone", differences("Triton", rounds[alone[0]], rounds["kernlight"])]])
     rows = []
     for tool, result in zip(alone, results, strict=True):
         size = result[tool][0]["bytes"] / ((batches + 1) * 1000)

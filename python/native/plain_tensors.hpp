@@ -1,4 +1,4 @@
-// Reads a tensor of PyTorch's through that library's stable C functions, which cost a tenth of its Python methods.
+// Reads a tensor of PyTorch's through that library's stable C functions, which cost far less than its Python methods.
 #pragma once
 
 #include "bindings.hpp"
