@@ -21,23 +21,20 @@ class control_listeners::listener {
       : socket(control_socket::listen_at(address_of(session))), session_(session.id), to_(to) {}
 
   void run() {
-    while (true) {
+    // The program may close the socket, which does not end a wait.
+    constexpr u64 longest_ms = 60'000;
+    while (socket) {
       const u64 left_ms = (stop_at_ - std::min(stop_at_, record::now_ns()) + 999'999) / 1'000'000;
-      const bool is_called = socket.wait(stop_at_ == 0 ? -1 : static_cast<int>(std::min<u64>(left_ms, 60'000)));
+      const bool is_called = socket.wait(static_cast<int>(stop_at_ == 0 ? longest_ms : std::min(left_ms, longest_ms)));
       if (state expected = state::waiting; !state_.compare_exchange_strong(expected, state::busy)) return;
       if (stop_at_ != 0 && record::now_ns() >= stop_at_) answer({control_request::verb::stop});
-      // The program may have closed our descriptor.
-      if (is_called && !serve(socket.accept())) return;
+      if (is_called) serve(socket.accept());
       if (state expected = state::busy; !state_.compare_exchange_strong(expected, state::waiting)) return;
     }
   }
 
-  // False if its thread is busy. That may be waiting for a lock that the caller holds.
-  bool close() {
-    const bool was_waiting = state_.exchange(state::closed) == state::waiting;
-    if (was_waiting) socket.shut_down();
-    return was_waiting;
-  }
+  // Whether its thread is sure to end. A busy one may be waiting for a lock that the caller holds.
+  bool close() { return state_.exchange(state::closed) == state::waiting && socket.shut_down(); }
 
   control_socket socket;
 
@@ -51,13 +48,13 @@ class control_listeners::listener {
             fmt::format("{}-{:x}", getpid(), record::now_ns())};
   }
 
-  bool serve(const control_socket& caller) {
-    if (!caller) return errno != EBADF && errno != ENOTSOCK && errno != EINVAL;
-    if (!caller.peer_is_own_user()) return true;
+  void serve(const control_socket& caller) {
+    // If the program has used up its descriptors, the call stays pending.
+    if (!caller) return std::this_thread::sleep_for(std::chrono::milliseconds(100));
+    if (!caller.peer_is_own_user()) return;
     control_request asked;
     const std::string packet = caller.receive(1000);
     if (packet.size() == sizeof asked) std::memcpy(&asked, packet.data(), sizeof asked), caller.send(answer(asked));
-    return true;
   }
 
   std::string answer(const control_request& asked) try {

@@ -19,11 +19,11 @@ namespace {
 constexpr int socket_kind = SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK;
 
 // `call` is bind or connect.
-bool call_with(const control_address& address, int descriptor, auto call) {
+bool call_with(const control_address& address, int number, auto call) {
   sockaddr_un raw{AF_UNIX};
   const std::string name = fmt::format("kernlight/{}/{}/{}", address.key, address.user, address.suffix);
   const std::size_t size = name.copy(raw.sun_path + 1, sizeof raw.sun_path - 1);
-  return call(descriptor, reinterpret_cast<const sockaddr*>(&raw),
+  return call(number, reinterpret_cast<const sockaddr*>(&raw),
               static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + 1 + size)) == 0;
 }
 
@@ -55,47 +55,41 @@ std::vector<control_address> control_address::all_with(std::string_view key) {
 
 control_socket control_socket::listen_at(const control_address& address) {
   control_socket made(socket(AF_UNIX, socket_kind, 0));
-  if (!call_with(address, made.descriptor_, bind) || listen(made.descriptor_, 16) != 0) made.close();
+  if (!call_with(address, made.descriptor_.number(), bind) || listen(made.descriptor_.number(), 16) != 0) made.close();
   return made;
 }
 
 control_socket control_socket::connect_to(const control_address& address) {
   control_socket made(socket(AF_UNIX, socket_kind, 0));
-  if (!call_with(address, made.descriptor_, connect)) made.close();
+  if (!call_with(address, made.descriptor_.number(), connect)) made.close();
   return made;
 }
 
 bool control_socket::wait(int milliseconds) const {
-  pollfd watched{descriptor_, POLLIN};
+  pollfd watched{descriptor_.number(), POLLIN};
   return poll(&watched, 1, milliseconds) > 0;
 }
 
 control_socket control_socket::accept() const {
-  return control_socket(accept4(descriptor_, nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
+  return control_socket(accept4(descriptor_.number(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
 }
 
 bool control_socket::peer_is_own_user() const {
   ucred peer{};
   socklen_t size = sizeof peer;
-  return getsockopt(descriptor_, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid();
+  return getsockopt(descriptor_.number(), SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid();
 }
 
 void control_socket::send(std::string_view packet) const {
-  ::send(descriptor_, packet.data(), packet.size(), MSG_NOSIGNAL);
+  ::send(descriptor_.number(), packet.data(), packet.size(), MSG_NOSIGNAL);
 }
 
 std::string control_socket::receive(int milliseconds) const {
   std::array<char, 8192> packet{};
-  const ssize_t size = wait(milliseconds) ? recv(descriptor_, packet.data(), packet.size(), 0) : 0;
+  const ssize_t size = wait(milliseconds) ? recv(descriptor_.number(), packet.data(), packet.size(), 0) : 0;
   return {packet.data(), static_cast<std::size_t>(std::max<ssize_t>(size, 0))};
 }
 
-void control_socket::shut_down() const { shutdown(descriptor_, SHUT_RDWR); }
-
-void control_socket::close() {
-  const int code = errno;
-  if (descriptor_ >= 0) ::close(std::exchange(descriptor_, -1));
-  errno = code;
-}
+bool control_socket::shut_down() const { return shutdown(descriptor_.number(), SHUT_RDWR) == 0; }
 
 }  // namespace kernlight::record

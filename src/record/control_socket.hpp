@@ -9,10 +9,10 @@
 #include <filesystem>
 #include <optional>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "format/records.hpp"
+#include "record/descriptor.hpp"
 
 namespace kernlight::record {
 
@@ -36,18 +36,15 @@ struct control_address {
   std::string suffix;  // tells a job's processes apart
 };
 
-// After a failure it is false, and errno says why.
+// After a failure it is false, and errno says why. It also turns false if the program closes it.
 class control_socket {
  public:
   static control_socket listen_at(const control_address& address);
   static control_socket connect_to(const control_address& address);
 
-  control_socket(control_socket&& other) noexcept : descriptor_(std::exchange(other.descriptor_, -1)) {}
-  control_socket& operator=(control_socket&&) = delete;
-  ~control_socket() { close(); }
-  explicit operator bool() const { return descriptor_ >= 0; }
+  explicit operator bool() const { return static_cast<bool>(descriptor_); }
 
-  // False after that long, or at a signal. A negative time is for ever.
+  // False after that long, or at a signal.
   [[nodiscard]] bool wait(int milliseconds) const;
   [[nodiscard]] control_socket accept() const;
   [[nodiscard]] bool peer_is_own_user() const;
@@ -55,14 +52,14 @@ class control_socket {
   // Empty if the other end has gone, or is silent for that long.
   [[nodiscard]] std::string receive(int milliseconds) const;
 
-  // Ends another thread's `wait`.
-  void shut_down() const;
-  void close();
+  // Ends another thread's `wait`. False if it cannot.
+  [[nodiscard]] bool shut_down() const;
+  void close() { descriptor_ = descriptor(); }
 
  private:
-  explicit control_socket(int descriptor) : descriptor_(descriptor) {}
+  explicit control_socket(int number) : descriptor_(number) {}
 
-  int descriptor_;
+  descriptor descriptor_;
 };
 
 }  // namespace kernlight::record

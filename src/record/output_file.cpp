@@ -31,12 +31,6 @@ constexpr std::string_view extension = ".klt";
 constexpr int for_recording = O_RDWR | O_CLOEXEC;
 constexpr mode_t only_its_owner = S_IRUSR | S_IWUSR;
 
-std::pair<dev_t, ino_t> identity_of(int descriptor) {
-  struct stat status{};
-  fstat(descriptor, &status);
-  return {status.st_dev, status.st_ino};
-}
-
 }  // namespace
 
 fs::path exact_recording_path(std::string_view name) {
@@ -80,11 +74,11 @@ bool is_special(const fs::path& path) {
 }
 
 bool is_in_use(const fs::path& path) {
-  const int descriptor = ::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-  if (descriptor < 0) return false;
-  const bool in_use = flock(descriptor, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
-  flock(descriptor, LOCK_UN);
-  ::close(descriptor);
+  const int number = ::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  if (number < 0) return false;
+  const bool in_use = flock(number, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+  flock(number, LOCK_UN);
+  ::close(number);
   return in_use;
 }
 
@@ -97,22 +91,22 @@ std::optional<output_file> output_file::create(const fs::path& given, const way_
   const fs::path path = final_target(given);
   if (is_special(path)) {
     // Without O_NONBLOCK, a pipe with no reader would hang.
-    const int descriptor = ::open(path.c_str(), O_WRONLY | O_CLOEXEC | O_NONBLOCK);
-    if (descriptor < 0) fail(errno, path);
-    fcntl(descriptor, F_SETFL, 0);
-    return output_file(descriptor, path);
+    const int number = ::open(path.c_str(), O_WRONLY | O_CLOEXEC | O_NONBLOCK);
+    if (number < 0) fail(errno, path);
+    fcntl(number, F_SETFL, 0);
+    return output_file(number, path);
   }
   for (int attempt = 0; attempt < 8; ++attempt) {
     if (auto file = create_new(path)) return file;
-    int descriptor = ::open(path.c_str(), for_recording);
-    const bool is_writable = descriptor >= 0;
-    if (!is_writable) descriptor = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
-    if (descriptor < 0) continue;
-    output_file present(descriptor, path);
+    int number = ::open(path.c_str(), for_recording);
+    const bool is_writable = number >= 0;
+    if (!is_writable) number = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
+    if (number < 0) continue;
+    output_file present(number, path);
     const bool in_use = !present.lock();
     if (!present.is_at_its_path()) continue;
     if (!in_use && is_writable && present.is_empty()) {
-      fchmod(descriptor, only_its_owner);
+      fchmod(number, only_its_owner);
       return present;
     }
     if (!make_way || !make_way(path, in_use)) break;
@@ -121,24 +115,24 @@ std::optional<output_file> output_file::create(const fs::path& given, const way_
 }
 
 std::optional<output_file> output_file::create_new(const fs::path& path) {
-  const int descriptor = ::open(path.c_str(), for_recording | O_CREAT | O_EXCL, only_its_owner);
-  if (descriptor < 0 && errno == EEXIST) return std::nullopt;
-  if (descriptor < 0) fail(errno, path);
-  output_file file(descriptor, path);
+  const int number = ::open(path.c_str(), for_recording | O_CREAT | O_EXCL, only_its_owner);
+  if (number < 0 && errno == EEXIST) return std::nullopt;
+  if (number < 0) fail(errno, path);
+  output_file file(number, path);
   return file.lock() && file.is_empty() ? std::optional(std::move(file)) : std::nullopt;
 }
 
 std::optional<output_file> output_file::reopen(const fs::path& path) {
-  const int descriptor = ::open(path.c_str(), for_recording | O_APPEND);
-  if (descriptor < 0) fail(errno, path);
-  output_file file(descriptor, path);
+  const int number = ::open(path.c_str(), for_recording | O_APPEND);
+  if (number < 0) fail(errno, path);
+  output_file file(number, path);
   return file.lock() ? std::optional(std::move(file)) : std::nullopt;
 }
 
 // Some file systems have no locks, and recording works without. `is_in_use` holds a shared one for a moment.
 bool output_file::lock() const {
   for (int attempt = 0; attempt < 100; ++attempt, usleep(1000)) {
-    if (flock(descriptor_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) return true;
+    if (flock(descriptor_.number(), LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) return true;
     if (is_in_use(path_)) break;
   }
   return false;
@@ -146,26 +140,26 @@ bool output_file::lock() const {
 
 bool output_file::is_empty() const {
   struct stat status{};
-  return fstat(descriptor_, &status) == 0 && status.st_size == 0;
+  return fstat(descriptor_.number(), &status) == 0 && status.st_size == 0;
 }
 
 bool output_file::is_at_its_path() const {
   struct stat status{};
-  return stat(path_.c_str(), &status) == 0 && std::pair(status.st_dev, status.st_ino) == identity_;
+  return stat(path_.c_str(), &status) == 0 && descriptor_.is_of(status);
 }
 
 output_file output_file::create_beside(const fs::path& path, std::string_view ending) {
   std::string name = fmt::format("{}.XXXXXX{}", path.string(), ending);
-  const int descriptor = mkostemps(name.data(), static_cast<int>(ending.size()), O_CLOEXEC);
-  if (descriptor < 0) fail(errno, path);
-  flock(descriptor, LOCK_EX | LOCK_NB);
-  return {descriptor, name};
+  const int number = mkostemps(name.data(), static_cast<int>(ending.size()), O_CLOEXEC);
+  if (number < 0) fail(errno, path);
+  flock(number, LOCK_EX | LOCK_NB);
+  return {number, name};
 }
 
 std::string output_file::read(std::uint64_t offset, std::size_t size) const {
   std::string bytes(size, '\0');
   errno = EIO;
-  if (!still_ours() || pread(descriptor_, bytes.data(), size, static_cast<off_t>(offset)) != static_cast<ssize_t>(size))
+  if (pread(descriptor_.number(), bytes.data(), size, static_cast<off_t>(offset)) != static_cast<ssize_t>(size))
     throw file_error(
         errno, fmt::format("cannot read {} back: {}. Record to a regular file.", path_.string(), std::strerror(errno)));
   return bytes;
@@ -178,38 +172,24 @@ void output_file::replace(const fs::path& other) {
 
 bool output_file::was_deleted() const {
   struct stat status{};
-  return still_ours() && fstat(descriptor_, &status) == 0 && S_ISREG(status.st_mode) && status.st_nlink == 0;
+  return fstat(descriptor_.number(), &status) == 0 && S_ISREG(status.st_mode) && status.st_nlink == 0;
 }
-
-output_file::output_file(int descriptor, fs::path path)
-    : descriptor_(descriptor), identity_(identity_of(descriptor)), path_(std::move(path)) {}
-
-output_file::output_file(output_file&& other) noexcept
-    : descriptor_(std::exchange(other.descriptor_, -1)),
-      identity_(std::move(other.identity_)),
-      path_(std::move(other.path_)) {}
 
 output_file& output_file::operator=(output_file&& other) noexcept {
   std::swap(descriptor_, other.descriptor_);
-  std::swap(identity_, other.identity_);
   std::swap(path_, other.path_);
   return *this;
 }
 
+// A forked child shares the lock, so closing would not release it.
 output_file::~output_file() {
-  if (!still_ours()) return;
-  flock(descriptor_, LOCK_UN);  // a forked child shares the lock, so closing would not release it
-  ::close(descriptor_);
+  if (descriptor_) flock(descriptor_.number(), LOCK_UN);
 }
 
-// A program that closes all descriptors may have reused the number for a file of its own.
-bool output_file::still_ours() const { return descriptor_ >= 0 && identity_of(descriptor_) == identity_; }
-
 void output_file::append(std::string_view bytes) {
-  if (!still_ours()) fail(EBADF, path_);
   const blocked_signals blocked;
   while (!bytes.empty()) {
-    const ssize_t written = ::write(descriptor_, bytes.data(), bytes.size());
+    const ssize_t written = ::write(descriptor_.number(), bytes.data(), bytes.size());
     if (written >= 0) {
       bytes.remove_prefix(static_cast<std::size_t>(written));
     } else if (const int code = errno; code != EINTR) {

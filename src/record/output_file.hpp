@@ -6,6 +6,8 @@
 #include <optional>
 #include <string_view>
 
+#include "record/descriptor.hpp"
+
 namespace kernlight::record {
 
 // `name`, made absolute. Throws std::invalid_argument if it names no file, and file_error if its folder is missing.
@@ -46,7 +48,7 @@ class output_file {
   // Under a name of its own that begins with `path`.
   static output_file create_beside(const std::filesystem::path& path, std::string_view ending = ".partial");
 
-  output_file(output_file&& other) noexcept;
+  output_file(output_file&& other) noexcept = default;
   output_file& operator=(output_file&& other) noexcept;
   ~output_file();
 
@@ -62,13 +64,11 @@ class output_file {
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
 
  private:
-  output_file(int descriptor, std::filesystem::path path);
-  [[nodiscard]] bool still_ours() const;
+  output_file(int number, std::filesystem::path path) : descriptor_(number), path_(std::move(path)) {}
   [[nodiscard]] bool lock() const;
   [[nodiscard]] bool is_empty() const;
 
-  int descriptor_;
-  std::pair<dev_t, ino_t> identity_;
+  descriptor descriptor_;
   std::filesystem::path path_;
 };
 

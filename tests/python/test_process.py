@@ -128,6 +128,21 @@ def test_a_program_that_closes_our_descriptor_keeps_its_own_file_intact():
     assert "closed the recording's descriptor" in done.stderr
 
 
+@pytest.mark.parametrize("ending", ["kernlight.finalize()", "child = os.fork(); child and os._exit(os.wait()[1] != 0)"])
+def test_a_program_that_closes_our_descriptors_keeps_its_own_sockets_intact(ending):
+    code = f"""
+        import socket
+        time.sleep(0.3)  # until every thread of the session waits
+        os.closerange(3, 100)
+        pairs = [socket.socketpair() for _ in range(4)]
+        {ending}
+        for left, right in pairs:
+            left.send(b"l"), right.send(b"r")
+            print((left.recv(1) + right.recv(1)).decode())
+    """
+    assert python(OPEN_SCOPE, code, timeout=50).stdout == "rl\n" * 4
+
+
 def test_run_passes_sigterm_on():
     command = program("import kernlight, time; kernlight.enter_scope('a'); print(flush=True); time.sleep(60)")
     with subprocess.Popen([*KERNLIGHT, "run", "--", *command], stdout=subprocess.PIPE) as running:
