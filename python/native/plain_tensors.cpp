@@ -20,10 +20,13 @@ bool plain_tensors::find_functions() {
          find(strides_, "get_strides") && find(address_, "get_data_ptr");
 }
 
+bool plain_tensors::knows_type_of(nb::handle object) const {
+  return std::ranges::any_of(types_, [type = object.type()](const nb::object& each) { return each.is(type); });
+}
+
 // A handle is the address of the word that points to the tensor's implementation, which `_cdata` gives.
 void plain_tensors::learn(PyObject* tensor) {
-  const nb::handle type = nb::handle(tensor).type();
-  if (has_failed_ || std::ranges::any_of(types_, [&](const nb::object& each) { return each.is(type); })) return;
+  if (has_failed_ || knows_type_of(tensor)) return;
   const nb::object given = nb::getattr(tensor, "_cdata", nb::none());
   void* implementation = PyLong_Check(given.ptr()) ? PyLong_AsVoidPtr(given.ptr()) : nullptr;
   const std::size_t most_words = static_cast<std::size_t>(Py_TYPE(tensor)->tp_basicsize) / sizeof(void*);
@@ -32,12 +35,11 @@ void plain_tensors::learn(PyObject* tensor) {
   has_failed_ = implementation == nullptr || found == words.end() || !find_functions();
   if (has_failed_) return;
   handle_at_ = static_cast<std::size_t>(found - words.begin()) * sizeof(void*);
-  types_.push_back(nb::borrow(type));
+  types_.push_back(nb::borrow(nb::handle(tensor).type()));
 }
 
 bool plain_tensors::read(PyObject* object, tensor_facts& into) {
-  const nb::handle type = nb::handle(object).type();
-  if (has_failed_ || std::ranges::none_of(types_, [&](const nb::object& each) { return each.is(type); })) return false;
+  if (has_failed_ || !knows_type_of(object)) return false;
   const void* handle = reinterpret_cast<const char*>(object) + handle_at_;
   std::int32_t layout = 0;
   if (layout_(handle, &layout) == 0 && layout != strided_) return false;

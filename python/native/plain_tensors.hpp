@@ -25,6 +25,7 @@ class plain_tensors {
   using getter = std::int32_t (*)(const void* handle, Result* into);
 
   bool find_functions();
+  [[nodiscard]] bool knows_type_of(nb::handle object) const;
 
   std::vector<nb::object> types_;
   std::size_t handle_at_ = 0;  // within the Python object
