@@ -98,9 +98,9 @@ void early_loops::judge(stream_notes& streams, bool all_have_come, record::colle
     if (!has_body(graph, streams)) continue;
     for (const record::audience_id audience : graph.untold) {
       tell(to, audience,
-           "a graph that was instantiated before recording began appears to have a conditional node. If that is a "
-           "loop, CUPTI records one round of each replay, and the others are missing. Start recording before the graph "
-           "is instantiated, as `kernlight run` does.");
+           "a graph that was instantiated while nothing was traced appears to have a conditional node. If that is a "
+           "loop, CUPTI records one round of each replay, and the others are missing. Trace its instantiation too, as "
+           "`kernlight run` does without a budget or a window.");
     }
   }
 }
