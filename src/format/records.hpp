@@ -522,15 +522,17 @@ struct overhead {
   static constexpr u64 kind = 30;
   static constexpr std::string_view exported_as = "overheads";
   static constexpr u64 stays_attached = 1;  // flag: CUPTI is only paused between bursts, and that cost is not counted
+  static constexpr u64 is_inactive = 2;     // flag: `inactive` grows from `time` on
   u64 time = 0, bursts = 0, traced = 0;     // the last is a duration
   u64 measured = 0;                         // the cost of bursts of steps, against the steps between them
   u64 assumed = 0;                          // the most that stretches of time are taken to have cost
   u64 step_cost = 0;                        // by how much a traced step is longer
   u64 flags = 0;
+  u64 inactive = 0;  // for how long the session has been paused, or outside its delay and duration
   static void columns(auto& r, auto&& f) {
     f(as::time("time_ns", delta{r.time}), as::number("bursts", r.bursts), as::number("traced_ns", r.traced),
       as::number("measured_ns", r.measured), as::number("assumed_ns", r.assumed),
-      as::number("step_cost_ns", r.step_cost), as::number("flags", r.flags));
+      as::number("step_cost_ns", r.step_cost), as::number("flags", r.flags), as::number("inactive_ns", r.inactive));
   }
 };
 

@@ -42,6 +42,10 @@ struct retention {
 
   bool operator==(const retention&) const = default;
   [[nodiscard]] bool has_budget() const { return overhead_ppm != 0; }
+  // So long after the session's start, or at most `lead_ns` early.
+  [[nodiscard]] bool is_within_duration(u64 age_ns, u64 lead_ns = 0) const {
+    return age_ns + lead_ns >= delay_ns && (duration_ns == 0 || age_ns <= delay_ns + duration_ns);
+  }
   [[nodiscard]] bool has_windows() const {
     return delay_ns != 0 || duration_ns != 0 || !only_scope.empty() || has_budget();
   }

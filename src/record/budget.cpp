@@ -100,8 +100,13 @@ bool budget::affords(u64 step, u64 length) const {
   return in_hand >= 1 && is_chosen(step, std::max(period / std::min(in_hand * in_hand, 16.0), least_period()));
 }
 
+bool budget::has_baseline(u64 step) const {
+  if (!is_due_) return gap_steps_ >= least_gap;
+  return terms_.has_real_steps ? step >= first_step : gap_steps_ >= first_tick;
+}
+
 u64 budget::begin_burst(u64 step) {
-  if (!is_due_ ? gap_steps_ < least_gap : terms_.has_real_steps ? step < first_step : gap_steps_ < first_tick) return 0;
+  if (!has_baseline(step)) return 0;
   const u64 length = next_length();
   if (!std::exchange(is_due_, false) && !affords(step, length)) return 0;
   if (bursts_ > 0) {

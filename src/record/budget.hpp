@@ -54,6 +54,7 @@ class budget {
   [[nodiscard]] double latest_step_cost_ns() const;
   [[nodiscard]] double least_period() const;
   [[nodiscard]] u64 next_length() const;
+  [[nodiscard]] bool has_baseline(u64 step) const;
   [[nodiscard]] bool affords(u64 step, u64 length) const;
 
   terms terms_;

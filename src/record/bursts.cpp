@@ -66,6 +66,13 @@ void bursts::end_burst(u64 now) {
   has_news_ = true;
 }
 
+void bursts::follow_activity(const circumstances& given) {
+  if (given.may_trace == (inactive_since_ == 0)) return;
+  inactive_ns_ = cost(given.now).inactive;
+  inactive_since_ = given.may_trace ? 0 : given.now;
+  has_news_ = true;
+}
+
 void bursts::interrupt(u64 now) {
   end_burst(now);
   step_start_ = tick_start_ = 0;
@@ -84,7 +91,9 @@ format::overhead bursts::cost(u64 now) const {
           traced_ns_,
           of_steps_.spent_ns(),
           of_time_.spent_ns(),
-          static_cast<u64>(of_steps_.step_cost_ns())};
+          static_cast<u64>(of_steps_.step_cost_ns()),
+          inactive_since_ == 0 ? 0 : format::overhead::is_inactive,
+          inactive_ns_ + (inactive_since_ == 0 ? 0 : now - std::min(now, inactive_since_))};
 }
 
 }  // namespace kernlight::record

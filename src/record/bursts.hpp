@@ -22,6 +22,8 @@ class bursts {
   // Nothing if it ends no step.
   std::optional<format::paced_step> end_step(format::step_source source, u64 key, const circumstances& given);
   void tick(const circumstances& given, bool cuda_has_started);
+  // Time in which it may not trace earns no budget.
+  void follow_activity(const circumstances& given);
   // The session is paused or ends.
   void interrupt(u64 now);
   // Time that has just gone into switching, and the part of it in which the GPU did the program's work.
@@ -46,6 +48,7 @@ class bursts {
   u64 tick_ = 0, tick_start_ = 0;
   u64 length_ = 0, left_ = 0;  // of the burst. The second counts its lead-in too
   u64 began_ = 0, traced_ns_ = 0;
+  u64 inactive_ns_ = 0, inactive_since_ = 0;  // the second is 0 while it may trace
 };
 
 }  // namespace kernlight::record

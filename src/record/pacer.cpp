@@ -17,7 +17,7 @@ using format::step_source;
 // Letting go and attaching again cost about what CUPTI does in this time.
 constexpr u64 worthwhile_ns = 1'000'000'000;
 // For so long of launches, a quiet moment is waited for.
-constexpr u64 most_lingering_ns = 3'000'000'000, drain_interval_ns = 200'000'000;
+constexpr u64 most_lingering_ns = 3'000'000'000;
 
 std::atomic<pacer*> the_pacer = nullptr;
 
@@ -36,15 +36,10 @@ bool pacer::starts_at_rest(const options::recording& chosen) {
   return chosen.retention.has_budget() || !paced{chosen, now_ns()}.is_near_window(now_ns());
 }
 
-bool pacer::paced::is_within_duration(u64 now, u64 lead_ns) const {
-  const u64 first = start + options.retention.delay_ns, length = options.retention.duration_ns;
-  return now + lead_ns >= first && (length == 0 || now <= first + length);
-}
-
 // It wakes early, so that the modules which are open when a window begins are known.
 bool pacer::paced::is_near_window(u64 now) const {
   if (!options.modes.all().empty() || options.keeps(options::tensors)) return true;
-  return is_within_duration(now, worthwhile_ns) &&
+  return options.retention.is_within_duration(now - std::min(now, start), worthwhile_ns) &&
          (options.retention.only_scope.empty() || open_scopes > 0 || (left_at != 0 && now < left_at + worthwhile_ns));
 }
 
@@ -103,7 +98,8 @@ void pacer::hold(bool begins) {
 
 bursts::circumstances pacer::circumstances_at(u64 now) {
   const paced& its = sessions_.at(budgeted_);
-  return {now, its.is_active && its.is_within_duration(now, 0), is_awake_ && unwanted_since_ != 0};
+  return {now, its.is_active && its.options.retention.is_within_duration(now - std::min(now, its.start)),
+          is_awake_ && unwanted_since_ != 0};
 }
 
 void pacer::end_step(step_source source, u64 key, caller from) {
@@ -201,6 +197,7 @@ void pacer::wake(caller from) {
 
 void pacer::follow_bursts(u64 now) {
   if (!bursts_) return;
+  bursts_->follow_activity(circumstances_at(now));
   if (const bool is_on = bursts_->is_on(); std::exchange(is_bursting_, is_on) != is_on) {
     recorder_.post([id = budgeted_, is_on, now](collector& to) {
       if (sink* file = to.file_of(id)) file->set_bursting(is_on, now);
@@ -208,7 +205,7 @@ void pacer::follow_bursts(u64 now) {
   }
   if (!bursts_->take_news()) return;
   format::overhead cost = bursts_->cost(now);
-  if (stays_attached_) cost.flags = format::overhead::stays_attached;
+  if (stays_attached_) cost.flags |= format::overhead::stays_attached;
   recorder_.post([id = budgeted_, cost](collector& to) {
     if (sink* file = to.file_of(id)) file->add_cost(cost);
   });
@@ -262,7 +259,7 @@ void pacer::watch_lingering(u64 now) {
   if (!is_awake_ || unwanted_since_ == 0) return;
   if (now - std::min(now, unwanted_since_) >= worthwhile_ns) rest_is_due_ = true;
   if (const u64 seen = recorder_.launches_seen(); std::exchange(launches_seen_, seen) != seen)
-    lingered_ns_ += drain_interval_ns;
+    lingered_ns_ += std::chrono::nanoseconds(collect_interval).count();
   const u64 steps_ns = bursts_ && bursts_->goes_by_steps() ? 4 * bursts_->usual_step_ns() : 0;
   const bool has_no_moments = bursts_ && !bursts_->goes_by_steps() && the_interpreter == nullptr;
   if (rest_is_due_ &&

@@ -59,7 +59,6 @@ class pacer {
     bool is_active = true, wants_sources = true;
     u64 occurrences = 0, open_scopes = 0, left_at = 0;  // for `only`
 
-    [[nodiscard]] bool is_within_duration(u64 now, u64 lead_ns) const;
     [[nodiscard]] bool is_near_window(u64 now) const;
   };
 

@@ -12,8 +12,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// An event waits at most the sum of these two for the disk.
-constexpr auto collect_interval = 200ms;
+// An event waits at most this and the `collect_interval` for the disk.
 constexpr u64 flush_interval_ns = 750'000'000;
 
 // How long queued GPU work is waited for. A kernel may be hung, or may be waiting for the host.
@@ -119,37 +118,35 @@ std::vector<std::filesystem::path> recorder::snapshot(session_id session, const 
   std::vector<session_info> chosen = sessions();
   std::erase_if(chosen, [&](const session_info& each) { return session != all_sessions && each.id != session; });
   if (chosen.empty() && session != all_sessions) refuse_unknown(session);
-  gpu_->hand_over();
-  const sync::guard lock(collecting_);
-  collect_locked();
-  collector_.flush();
+  std::vector<session_id> ids(chosen.size());
+  std::ranges::transform(chosen, ids.begin(), &session_info::id);
   std::vector<std::filesystem::path> saved;
-  for (const session_info& each : chosen) {
-    if (sink* file = collector_.file_of(each.id)) saved.push_back(file->snapshot(path));
-  }
+  with_current_files(ids, [&](sink& file) { saved.push_back(file.snapshot(path)); });
   return saved;
 }
 
 std::optional<std::filesystem::path> recorder::snapshot_if_any(session_id session) {
-  gpu_->hand_over();
-  const sync::guard lock(collecting_);
-  collect_locked();
-  collector_.flush();
-  sink* file = collector_.file_of(session);
-  return file != nullptr && file->is_worth_a_snapshot() ? std::optional(file->snapshot({})) : std::nullopt;
+  std::optional<std::filesystem::path> saved;
+  with_current_files({session}, [&](sink& file) {
+    if (file.is_worth_a_snapshot()) saved = file.snapshot({});
+  });
+  return saved;
 }
 
 void recorder::save_due_snapshots() {
   sync::guard lock(collecting_);
   const std::vector<session_id> due = collector_.snapshots_due(take_watched_signals());
   lock.unlock();
-  if (due.empty()) return;
+  if (!due.empty()) with_current_files(due, &sink::save_due_snapshot);
+}
+
+void recorder::with_current_files(const std::vector<session_id>& chosen, const std::function<void(sink&)>& use) {
   gpu_->hand_over();
-  lock.lock();
+  const sync::guard lock(collecting_);
   collect_locked();
   collector_.flush();
-  for (const session_id id : due) {
-    if (sink* file = collector_.file_of(id)) file->save_due_snapshot();
+  for (const session_id id : chosen) {
+    if (sink* file = collector_.file_of(id)) use(*file);
   }
 }
 

@@ -11,6 +11,8 @@
 
 namespace kernlight::record {
 
+inline constexpr std::chrono::milliseconds collect_interval{200};
+
 inline constexpr session_id all_sessions = 0;
 
 struct session_info {
@@ -93,6 +95,9 @@ class recorder {
   void seal(const std::vector<session_info>& chosen, std::chrono::milliseconds patience) REQUIRES(control_);
   void wait_for_writer(const std::atomic<bool>& done) noexcept;
   void save_due_snapshots() EXCLUDES(collecting_);
+  // Each holds what has been recorded so far. It does not wait for the GPU.
+  void with_current_files(const std::vector<session_id>& chosen, const std::function<void(sink&)>& use)
+      EXCLUDES(collecting_);
   void collect_locked() REQUIRES(collecting_);
   void work() noexcept;
 

@@ -134,6 +134,11 @@ std::vector<std::pair<const symbol*, u64>> context::untimed() {
   return all;
 }
 
+u64 context::active_ns() const {
+  const u64 since_ns = (cost_.flags & format::overhead::is_inactive) != 0 ? end - std::min(end, cost_.time) : 0;
+  return facts.duration_ns - std::min(facts.duration_ns, cost_.inactive + since_ns);
+}
+
 std::set<u64> context::leaked() {
   std::erase_if(left_open_, [&](u64 path) { return use(path).has_closed; });
   return left_open_;
@@ -153,7 +158,7 @@ void context::finish() {
   if (facts.process.overhead_ppm != 0) {
     facts.notes.push_back(
         fmt::format("it has a budget for overhead, so counts and totals are of the {} that was traced",
-                    text::percent(traced_ns_, facts.duration_ns)));
+                    text::percent(cost_.traced, active_ns())));
   }
   if (file.window.start != 0 || file.window.end != ~u64{0})
     facts.notes.emplace_back("only what began within --window counts, but for compilations and probes");

@@ -85,6 +85,10 @@ class context {
 
   // After reading: for each name, the launches for which no GPU record came.
   std::vector<std::pair<const symbol*, u64>> untimed();
+  // After reading a file with a budget: what it has cost, and for how long it was neither paused nor outside its
+  // duration.
+  [[nodiscard]] const format::overhead& cost() const { return cost_; }
+  [[nodiscard]] u64 active_ns() const;
   // After reading: the paths of NVTX ranges that were opened, and never once closed.
   std::set<u64> leaked();
 
@@ -164,7 +168,7 @@ class context {
     constexpr auto is = []<class... Kinds>(Kinds...) { return (std::is_same_v<Record, Kinds> || ...); };
     return takes_any<Visitor, Record> ||
            is(format::process{}, format::name{}, format::thread{}, format::device{}, format::trim{},
-              format::checkpoint{}) ||
+              format::checkpoint{}, format::overhead{}) ||
            (is(format::call{}) && takes_any<Visitor, format::launch, format::kernel>) ||
            (is(format::open_scope{}) && takes_any<Visitor, format::scope>) ||
            (is(format::kernel{}, format::transfer{}) && takes_any<Visitor, format::kernel, format::transfer>);
@@ -176,7 +180,7 @@ class context {
   void note(const format::device& device);
   void note(const format::trim& trim) { discarded_bytes_ = trim.bytes, first_launch_ = ~u64{0}; }
   void note(const format::checkpoint& mark) { end = mark.time; }
-  void note(const format::overhead& cost) { traced_ns_ = cost.traced; }
+  void note(const format::overhead& cost) { cost_ = cost; }
   void note(const format::loss& loss);
   void note(const format::note& note);
   void note(const format::call& call) { calls.define(call, names); }
@@ -206,7 +210,8 @@ class context {
   std::map<std::string, u64> losses_;
   std::vector<std::string> gaps_;
   std::set<u64> left_open_;
-  u64 gpu_ns_ = 0, overlap_ns_ = 0, discarded_bytes_ = 0, traced_ns_ = 0;
+  u64 gpu_ns_ = 0, overlap_ns_ = 0, discarded_bytes_ = 0;
+  format::overhead cost_;
   u64 first_launch_ = 0;  // earlier ones were discarded
 };
 

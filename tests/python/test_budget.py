@@ -54,6 +54,26 @@ def test_a_costly_burst_is_followed_by_no_other_until_it_is_paid_for(fake_gpu):
     assert "over the budget of 1%" in cli("report").stdout
 
 
+@pytest.mark.parametrize(
+    ("flags", "code", "path"),
+    [
+        (["--idle"], "time.sleep(1.5); kernlight.activate(); costly()", "job.klt"),
+        ([], "costly(); kernlight.deactivate(); time.sleep(1.5)", "job.klt"),
+        ([], "costly(); kernlight.deactivate(); time.sleep(1.5); kernlight.snapshot()", "job.snapshot1.klt"),
+        (["--delay", "1500ms"], "time.sleep(1.6); costly()", "job.klt"),
+    ],
+)
+def test_time_in_which_it_is_off_earns_no_budget(fake_gpu, flags, code, path):
+    costly = "costly = lambda: loop(30, extra=lambda step: gpu.fake_cupti_is_attached() and time.sleep(0.05))"
+    run(fake_gpu, LOOP, costly, code, flags=["-o", "job.klt", "--overhead", "15", *flags])
+    found = report(path)
+    cost = found["overhead"]
+    assert found["files"][0]["duration_ns"] - cost["active_ns"] > 1_200_000_000
+    assert cost["share"] == pytest.approx(cost["cost_ns"] / cost["active_ns"], 0.01)
+    assert cost["kept"] == (cost["share"] <= 0.15) and cost["cost_ns"] > 150_000_000
+    assert "of the time in which it was on" in cli("report", path).stdout
+
+
 def test_an_untraced_slow_step_has_its_collection(fake_gpu):
     code = """
         junk = [[] for _ in range(2_000_000)]

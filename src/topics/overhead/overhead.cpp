@@ -63,11 +63,13 @@ void overhead::end_file(stream::context& in) {
     steady_host_ns = steady_operators_ * per_operator_ns(in.file);
     return;
   }
-  run_ns = facts.duration_ns, bursts = latest_.bursts, traced_ns = latest_.traced;
-  measured_ns = latest_.measured, assumed_ns = latest_.assumed;
-  if ((latest_.flags & format::overhead::stays_attached) != 0) {
-    const double untraced = stats::ratio(run_ns - std::min(run_ns, traced_ns), traced_ns);
-    paused_ns = stats::scaled(run_ns, stats::ratio(launches * per_launch_when_paused_ns, run_ns) * untraced);
+  const format::overhead& latest = in.cost();
+  active_ns = in.active_ns(), inactive_ns = facts.duration_ns - active_ns;
+  bursts = latest.bursts, traced_ns = latest.traced;
+  measured_ns = latest.measured, assumed_ns = latest.assumed;
+  if ((latest.flags & format::overhead::stays_attached) != 0) {
+    const double untraced = stats::ratio(active_ns - std::min(active_ns, traced_ns), traced_ns);
+    paused_ns = stats::scaled(active_ns, stats::ratio(launches * per_launch_when_paused_ns, active_ns) * untraced);
   }
   const double share = stats::ratio(std::accumulate(burst_steps_.begin(), burst_steps_.end(), u64{0}), timed_steps_);
   for (const auto& [symbol, sums] : std::exchange(by_burst_, {})) margins[symbol->name] = {sums, burst_steps_, share};
@@ -75,7 +77,7 @@ void overhead::end_file(stream::context& in) {
 
 void overhead::merge(overhead& part, const stream::placement& /*at*/) {
   host_ns += part.host_ns, steady_host_ns += part.steady_host_ns;
-  run_ns += part.run_ns, bursts += part.bursts, traced_ns += part.traced_ns;
+  active_ns += part.active_ns, inactive_ns += part.inactive_ns, bursts += part.bursts, traced_ns += part.traced_ns;
   measured_ns += part.measured_ns, assumed_ns += part.assumed_ns, paused_ns += part.paused_ns;
   for (const auto& [kernel, margin] : part.margins) margins[kernel] += margin;
 }
@@ -84,19 +86,20 @@ void overhead::describe_budget(const question& asked, report::section& into) con
   u64 budget_ppm = 0;
   for (const stream::file_facts& file : asked.all.files) budget_ppm = std::max(budget_ppm, file.process.overhead_ppm);
   const u64 cost_ns = measured_ns + assumed_ns + paused_ns;
-  const double share = stats::ratio(cost_ns, run_ns), budget = stats::ratio(budget_ppm, 1'000'000);
+  const double share = stats::ratio(cost_ns, active_ns), budget = stats::ratio(budget_ppm, 1'000'000);
   const bool is_measured = assumed_ns + paused_ns <= measured_ns;
   into.add("share", share), into.add("cost_ns", cost_ns), into.add("measured", is_measured);
   into.add("budget", budget), into.add("kept", share <= budget);
-  into.add("bursts", bursts), into.add("traced_ns", traced_ns);
+  into.add("bursts", bursts), into.add("traced_ns", traced_ns), into.add("active_ns", active_ns);
   const char* why = share <= budget ? ""
                     : paused_ns > cost_ns / 2
                         ? " CUPTI could not be removed between bursts, and costs something even while paused."
                         : " The first burst comes whatever it costs, and a longer run makes up for that.";
-  into.say(fmt::format("Recording cost {}{} of the run, {} the budget of {}%. {} burst{} traced {} of it.{}",
+  into.say(fmt::format("Recording cost {}{} of {}, {} the budget of {}%. {} burst{} traced {} of it.{}",
                        is_measured || share < 0.0005 ? "" : "at most about ", as_percent(share),
+                       inactive_ns > active_ns / 100 ? "the time in which it was on" : "the run",
                        share <= budget ? "within" : "over", static_cast<double>(budget_ppm) / 1e4, text::count(bursts),
-                       bursts == 1 ? "" : "s", as_percent(stats::ratio(traced_ns, run_ns)), why));
+                       bursts == 1 ? "" : "s", as_percent(stats::ratio(traced_ns, active_ns)), why));
   if (!asked.is_narrow() && asked.all.inputs.at(0).timed_from == 0) add_estimates(asked, *this, into);
 }
 
