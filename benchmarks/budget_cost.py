@@ -52,21 +52,20 @@ def with_budget(step: Step, count: int, seconds: float) -> list[tuple[float, flo
     """Mean steps with it and without. One session spans all rounds, since a first burst comes at any cost."""
     pairs, shuffler, deadline = [], random.Random(0), time.monotonic() + seconds
 
-    def active() -> float:
+    # Both halves look whether CUPTI is gone, which takes milliseconds.
+    def mean_step(is_active: bool) -> float:
         began = time.perf_counter()
-        session.activate()
+        if is_active:
+            session.activate()
         seconds_of(step, count)
         session.deactivate()
         more = rest(step)
         return (time.perf_counter() - began) / (count + more)
 
-    def paused() -> float:
-        return seconds_of(step, count) / count
-
     with kernlight.start("budget", overhead=1, idle=True) as session:
         while time.monotonic() < deadline:
-            times = {each: each() for each in shuffler.sample([active, paused], 2)}
-            pairs.append((times[active], times[paused]))
+            times = {is_active: mean_step(is_active) for is_active in shuffler.sample([True, False], 2)}
+            pairs.append((times[True], times[False]))
     return pairs
 
 
@@ -135,15 +134,11 @@ def errors_of_estimates(step: Step, count: int) -> dict[str, float]:
         "steps timed": sample["steps"]["timed"],
         "steps traced": sample["steps"]["steady"],
         "bursts": sample["overhead"]["bursts"],
-        "own estimate of the cost, %": 100 * sample["overhead"]["cost_ns"] / max(active_ns(sample), 1),
+        "own estimate of the cost, %": 100 * sample["overhead"]["share"],
         "top kernels that it found": len(kernels),
         "worst error of those, %": 100 * max(map(abs, kernels)),
         "worst error of a part of the step, points": 100 * max(abs(a - b) for a, b in zip(*shares, strict=True)),
     }
-
-
-def active_ns(found: dict[str, Any]) -> int:
-    return found["steps"]["timed"] * found["steps"]["p50_ns"]
 
 
 def main(which: str, seconds: float) -> None:
