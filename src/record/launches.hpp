@@ -8,7 +8,7 @@
 namespace kernlight::record {
 
 inline u32 name_of_kernel(const char* symbol) {
-  return symbol != nullptr && current_audience.load(std::memory_order_relaxed) != 0 ? names.intern(symbol) : 0;
+  return symbol != nullptr && current_audience.load(std::memory_order_relaxed) != 0 ? names.intern_resident(symbol) : 0;
 }
 
 // Call it also when no session is active: the GPU's record is then known to belong to none.

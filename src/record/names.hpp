@@ -2,6 +2,7 @@
 
 #include <array>
 #include <atomic>
+#include <cstring>
 #include <deque>
 #include <memory>
 #include <string>
@@ -42,6 +43,17 @@ class name_table {
   }
   u32 intern(std::string_view text) { return intern(0, name_role::text, text); }
 
+  // Faster for a long text that keeps coming from one address. That is only a hint: another text may be there next.
+  u32 intern_resident(const char* text) {
+    auto& hint = by_address_[(reinterpret_cast<std::uintptr_t>(text) * 0x9e3779b97f4a7c15) >> (64 - address_bits)];
+    if (const entry* last = hint.load(std::memory_order_acquire);
+        last != nullptr && std::strcmp(text, last->text.c_str()) == 0) [[likely]]
+      return last->id;
+    const u32 id = intern(text);
+    if (id != 0) hint.store(&(*this)[id], std::memory_order_release);
+    return id;
+  }
+
   // 0 if it has not been interned.
   [[nodiscard]] u32 id_of(u32 parent, name_role role, std::string_view text) const {
     text = text.substr(0, format::max_text_bytes);
@@ -63,7 +75,7 @@ class name_table {
   sync::mutex& mutex() { return mutex_; }
 
  private:
-  static constexpr std::size_t page_entries = 256;
+  static constexpr std::size_t page_entries = 256, address_bits = 10;
   using slots = std::vector<std::atomic<const entry*>>;
 
   static u64 key_of(u32 parent, name_role role, std::string_view text) {
@@ -82,6 +94,7 @@ class name_table {
 
   std::atomic<slots*> slots_;
   std::atomic<u64> value_bytes_ = 0;
+  std::array<std::atomic<const entry*>, 1U << address_bits> by_address_{};
   std::array<std::unique_ptr<std::array<entry, page_entries>>, format::max_names / page_entries> pages_;
   sync::mutex mutex_;
   std::deque<slots> all_slots_ GUARDED_BY(mutex_);

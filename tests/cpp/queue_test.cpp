@@ -90,6 +90,17 @@ TEST(mutex, one_that_is_locked_out_of_order_stops_a_checked_build) {
   EXPECT_DEATH(const sync::guard wrong(outer), "was locked under");
 }
 
+TEST(name_table, another_text_at_the_same_address_gets_its_own_id) {
+  const auto table = std::make_unique<name_table>();
+  std::array<char, 16> place{};
+  for (const std::string_view text : {"kernel", "kernel", "kernel_2", "kern", "kernel", ""}) {
+    place[text.copy(place.data(), place.size())] = '\0';
+    const u32 id = table->intern_resident(place.data());
+    EXPECT_EQ(id, table->intern(text));
+    EXPECT_EQ((*table)[id].text, text);
+  }
+}
+
 TEST(name_table, threads_that_race_get_the_same_ids) {
   const auto table = std::make_unique<name_table>();
   std::array<std::vector<u32>, 4> ids;
