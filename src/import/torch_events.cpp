@@ -17,8 +17,9 @@ std::string_view take_input(std::string_view& list) {
   return first;
 }
 
-// "[8,16]" for a tensor, and "([8] [4])" for a list of them.
-void read_sizes(json::reader& json, std::string& out) {
+// "[8,16]" for a tensor, and "([8] [4])" for a list of them. Inlined into the reading of an event, this and the next
+// make the build half a minute longer and the import no faster.
+[[gnu::noinline, gnu::flatten]] void read_sizes(json::reader& json, std::string& out) {
   const std::size_t begin = out.size();
   std::size_t tensors = 0;
   const auto read_size = [&] {
@@ -40,7 +41,7 @@ void read_sizes(json::reader& json, std::string& out) {
   if (tensors > format::most_listed_tensors) out.resize(begin);
 }
 
-void read_words(json::reader& json, std::string& out) {
+[[gnu::noinline, gnu::flatten]] void read_words(json::reader& json, std::string& out) {
   json.array([&] {
     const std::string_view word = text::before(json.scalar(), ";");
     if (out.size() + word.size() < longest_inputs) out += word;
