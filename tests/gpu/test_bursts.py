@@ -156,3 +156,20 @@ def test_control_starts_and_stops_a_job_that_keeps_launching(ways):
     """
     run(ways, IS_TRACED, code, flags=["--idle"])
     assert report()["complete"] and report().column("kernels") == {"start": 3}
+
+
+@pytest.mark.parametrize("flags", [[], ["--overhead", "50"]])
+def test_top_shows_the_steps_and_kernels_of_a_job_that_keeps_launching(ways, flags):
+    code = """
+        import subprocess, sys, time, kernlight
+        screen, deadline = "", time.monotonic() + 30
+        while "A mean" not in screen and time.monotonic() < deadline:
+            for _ in range(300):
+                gpu.launch(1), gpu.finish(), time.sleep(0.002), kernlight.step()
+            top = [sys.executable, "-m", "kernlight", "top", "--once"]
+            screen = subprocess.run(top, capture_output=True, text=True).stdout
+        print(screen)
+    """
+    screen = run(ways, code, flags=flags).stdout
+    (kernel,) = report().kernels
+    assert "kernlight.klt: running" in screen and "A mean" in screen and kernel in screen and "WARNING" not in screen
