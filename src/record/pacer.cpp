@@ -197,14 +197,15 @@ void pacer::wake(caller from) {
 
 void pacer::follow_bursts(u64 now) {
   if (!bursts_) return;
-  bursts_->follow_activity(circumstances_at(now));
-  if (const bool is_on = bursts_->is_on(); std::exchange(is_bursting_, is_on) != is_on) {
+  bursts& paced_by = *bursts_;
+  paced_by.follow_activity(circumstances_at(now));
+  if (const bool is_on = paced_by.is_on(); std::exchange(is_bursting_, is_on) != is_on) {
     recorder_.post([id = budgeted_, is_on, now](collector& to) {
       if (sink* file = to.file_of(id)) file->set_bursting(is_on, now);
     });
   }
-  if (!bursts_->take_news()) return;
-  format::overhead cost = bursts_->cost(now);
+  if (!paced_by.take_news()) return;
+  format::overhead cost = paced_by.cost(now);
   if (stays_attached_) cost.flags |= format::overhead::stays_attached;
   recorder_.post([id = budgeted_, cost](collector& to) {
     if (sink* file = to.file_of(id)) file->add_cost(cost);
