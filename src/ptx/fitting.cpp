@@ -44,7 +44,7 @@ class fitter {
   bool fits(const rewrite& made) {
     const std::string bytes = tool_.assemble(made.text);
     const code::cubin probed(bytes);
-    const ptx::module whole = parse(text_);
+    const parsed_module whole = parse(text_);
     const auto limits = code::sm_limits::of(whole.architecture);
     bool all_fit = true;
     for (const function& each : whole.functions) {

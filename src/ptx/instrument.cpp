@@ -20,7 +20,7 @@ bool makes_calls(const function& code) {
                      [](const statement& each) { return each.is_a("call") && !each.never_returns; });
 }
 
-bool reaches_dynamic_shared(const function& code, const module& whole) {
+bool reaches_dynamic_shared(const function& code, const parsed_module& whole) {
   const auto uses_it = [&](const function& each) {
     const auto names = [&](std::string_view name) { return each.body.find(name) != std::string_view::npos; };
     return each.declares_dynamic_shared || names("%dynamic_smem_size") || names("%total_smem_size") ||
@@ -277,7 +277,7 @@ class instrumenter {
   std::string_view text_;
   const modes::probing& mode_;
   const context& known_;
-  module whole_;
+  parsed_module whole_;
   std::map<const function*, placement> places_;
   std::map<const function*, std::size_t> first_sites_;
   value::list function_sites_;  // they come first in the table of each kernel that makes calls

@@ -130,7 +130,7 @@ class scanner {
 // Reads a function's body. Labels are resolved block by block, because inline assembly repeats them.
 class body_parser {
  public:
-  body_parser(scanner& in, const module& whole, function& made) : in_(in), whole_(whole), made_(made) {}
+  body_parser(scanner& in, const parsed_module& whole, function& made) : in_(in), whole_(whole), made_(made) {}
 
   std::vector<statement> parse() {
     read_block(0);
@@ -270,7 +270,7 @@ class body_parser {
   }
 
   scanner& in_;
-  const module& whole_;
+  const parsed_module& whole_;
   function& made_;
   std::set<string_view> final_prototypes_;
   std::vector<pending> all_;
@@ -299,7 +299,7 @@ function describe_function(string_view header, size_t line) {
   return made;
 }
 
-void read_declaration(scanner& in, module& out) {
+void read_declaration(scanner& in, parsed_module& out) {
   const size_t begin = in.at(), line = in.line();
   char end = in.skip_to(";{=");
   const auto has = [&](string_view word) {
@@ -333,8 +333,8 @@ bool statement::is_a(string_view opcode) const {
   return std::any_of(opcodes.begin(), opcodes.end(), [&](string_view each) { return has_form(each, opcode); });
 }
 
-auto parse(string_view text) -> module {
-  ptx::module out;
+parsed_module parse(string_view text) {
+  parsed_module out;
   scanner in(text);
   in.skip_blanks();
   if (!in.sees(".version")) in.fail("this is not PTX, which begins with .version");

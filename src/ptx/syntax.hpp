@@ -63,7 +63,7 @@ struct function {
   bool declares_dynamic_shared = false;     // within its body
 };
 
-struct module {
+struct parsed_module {
   unsigned architecture = 0;
   std::size_t header_end = 0;                    // where declarations may be added
   std::vector<std::string_view> dynamic_shared;  // the names of its arrays there, which all begin at one address
@@ -72,6 +72,6 @@ struct module {
 };
 
 // Throws `refusal`.
-module parse(std::string_view text);
+parsed_module parse(std::string_view text);
 
 }  // namespace kernlight::ptx
