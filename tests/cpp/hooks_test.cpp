@@ -37,9 +37,11 @@ TEST_F(launch_hooks, exit_runs_in_reverse_priority_order_also_after_a_failed_lau
   std::string log;
   const session run = start("run", std::make_shared<logging_hook>(log, 'a', 0));
   hook_manager::add(std::make_shared<logging_hook>(log, 'b', 5), run.id());
+  // NOLINTNEXTLINE(performance-string-view-conversions): the text must not outlive the call
   hook_manager::enter({.name = std::string("1")});
   hook_manager::enter({.name = "2"});
   hook_manager::exit();
+  // NOLINTNEXTLINE(performance-string-view-conversions): the text must not outlive the call
   hook_manager::enter({.name = std::string("3")});
   run.finalize();
   EXPECT_EQ(log, "+b1+a1-a1-b1+b2+a2-a2-b2+b3+a3-a3-b3/a/b");
@@ -113,6 +115,7 @@ TEST_F(launch_hooks, every_enter_gets_one_exit_while_other_threads_change_the_se
       each = std::jthread([&] {
         for (std::uintptr_t i = 1; i < 5000 || changes < 5000; ++i) {
           if (i % 64 == 0) hook_manager::init_handle({.function = 1 + i % 3});
+          // NOLINTNEXTLINE(performance-string-view-conversions): the text must not outlive the call
           hook_manager::enter({.name = std::string("a name too long for a small string"), .function = 1 + i % 3});
           if (i % 5 != 0) hook_manager::exit();
         }
