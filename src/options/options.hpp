@@ -42,9 +42,14 @@ struct retention {
 
   bool operator==(const retention&) const = default;
   [[nodiscard]] bool has_budget() const { return overhead_ppm != 0; }
-  // So long after the session's start, or at most `lead_ns` early.
-  [[nodiscard]] bool is_within_duration(u64 age_ns, u64 lead_ns = 0) const {
-    return age_ns + lead_ns >= delay_ns && (duration_ns == 0 || age_ns <= delay_ns + duration_ns);
+  // What the delay and the duration leave of a session that began then.
+  struct stretch {
+    u64 first = 0, last = 0;
+    [[nodiscard]] bool overlaps(u64 start, u64 end) const { return end >= first && start <= last; }
+    [[nodiscard]] bool has(u64 time) const { return overlaps(time, time); }
+  };
+  [[nodiscard]] stretch kept_from(u64 start) const {
+    return {start + delay_ns, duration_ns == 0 ? ~u64{0} : start + delay_ns + duration_ns};
   }
   [[nodiscard]] bool has_windows() const {
     return delay_ns != 0 || duration_ns != 0 || !only_scope.empty() || has_budget();

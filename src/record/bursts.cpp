@@ -66,9 +66,13 @@ void bursts::end_burst(u64 now) {
   has_news_ = true;
 }
 
+u64 bursts::inactive_until(u64 now) const {
+  return inactive_ns_ + (inactive_since_ == 0 ? 0 : now - std::min(now, inactive_since_));
+}
+
 void bursts::follow_activity(const circumstances& given) {
   if (given.may_trace == (inactive_since_ == 0)) return;
-  inactive_ns_ = cost(given.now).inactive;
+  inactive_ns_ = inactive_until(given.now);
   inactive_since_ = given.may_trace ? 0 : given.now;
   has_news_ = true;
 }
@@ -93,7 +97,7 @@ format::overhead bursts::cost(u64 now) const {
           of_time_.spent_ns(),
           static_cast<u64>(of_steps_.step_cost_ns()),
           inactive_since_ == 0 ? 0 : format::overhead::is_inactive,
-          inactive_ns_ + (inactive_since_ == 0 ? 0 : now - std::min(now, inactive_since_))};
+          inactive_until(now)};
 }
 
 }  // namespace kernlight::record

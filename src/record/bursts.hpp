@@ -40,6 +40,7 @@ class bursts {
  private:
   void advance(budget& its, u64 next, u64 ns, const circumstances& given);
   void end_burst(u64 now);
+  [[nodiscard]] u64 inactive_until(u64 now) const;
 
   step_picker picker_;
   budget of_steps_, of_time_;

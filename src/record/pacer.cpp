@@ -39,7 +39,7 @@ bool pacer::starts_at_rest(const options::recording& chosen) {
 // It wakes early, so that the modules which are open when a window begins are known.
 bool pacer::paced::is_near_window(u64 now) const {
   if (!options.modes.all().empty() || options.keeps(options::tensors)) return true;
-  return options.retention.is_within_duration(now - std::min(now, start), worthwhile_ns) &&
+  return options.retention.kept_from(start).overlaps(now, now + worthwhile_ns) &&
          (options.retention.only_scope.empty() || open_scopes > 0 || (left_at != 0 && now < left_at + worthwhile_ns));
 }
 
@@ -98,8 +98,7 @@ void pacer::hold(bool begins) {
 
 bursts::circumstances pacer::circumstances_at(u64 now) {
   const paced& its = sessions_.at(budgeted_);
-  return {now, its.is_active && its.options.retention.is_within_duration(now - std::min(now, its.start)),
-          is_awake_ && unwanted_since_ != 0};
+  return {now, its.is_active && its.options.retention.kept_from(its.start).has(now), is_awake_ && unwanted_since_ != 0};
 }
 
 void pacer::end_step(step_source source, u64 key, caller from) {

@@ -6,10 +6,7 @@
 namespace kernlight::record {
 
 windows::windows(const options::retention& chosen, u64 session_start)
-    : chosen_(chosen),
-      first_(session_start + chosen.delay_ns),
-      last_(chosen.duration_ns == 0 ? never : first_ + chosen.duration_ns),
-      closed_at_(session_start) {}
+    : chosen_(chosen), kept_(chosen.kept_from(session_start)), closed_at_(session_start) {}
 
 bool windows::entered(std::string_view scope, u64 start) {
   if (scope != chosen_.only_scope || scope.empty()) return false;
@@ -35,7 +32,7 @@ void windows::left(std::string_view scope, u64 start, u64 end) {
 void windows::end_burst(u64 time) { chosen_ones_.back().second = closed_at_ = std::max(time, released_until_); }
 
 bool windows::overlaps(u64 start, u64 end) const {
-  if (end < first_ || start > last_) return false;
+  if (!kept_.overlaps(start, end)) return false;
   const auto next = std::partition_point(chosen_ones_.begin(), chosen_ones_.end(),
                                          [&](const auto& each) { return each.second < start; });
   return is_one_stretch() || (next != chosen_ones_.end() && next->first <= end);

@@ -24,7 +24,7 @@ class windows {
   void begin_burst(u64 time) { chosen_ones_.emplace_back(time, never); }
   void end_burst(u64 time);
 
-  [[nodiscard]] bool is_within_duration(u64 time) const { return time >= first_ && time <= last_; }
+  [[nodiscard]] bool is_within_duration(u64 time) const { return kept_.has(time); }
   [[nodiscard]] bool covers(u64 time) const { return overlaps(time, time); }
   [[nodiscard]] bool overlaps(u64 start, u64 end) const;
 
@@ -34,7 +34,7 @@ class windows {
 
   // The end of the last window that has closed, or the session's start.
   [[nodiscard]] u64 closed_at() const { return closed_at_; }
-  [[nodiscard]] bool any_opened(u64 now) const { return is_one_stretch() ? now >= first_ : !chosen_ones_.empty(); }
+  [[nodiscard]] bool any_opened(u64 now) const { return is_one_stretch() ? now >= kept_.first : !chosen_ones_.empty(); }
 
  private:
   static constexpr u64 never = ~u64{0};
@@ -42,7 +42,8 @@ class windows {
   [[nodiscard]] bool is_one_stretch() const { return chosen_.only_scope.empty() && !chosen_.has_budget(); }
 
   const options::retention& chosen_;
-  u64 first_, last_, closed_at_, occurrences_ = 0, released_until_ = 0;
+  options::retention::stretch kept_;
+  u64 closed_at_, occurrences_ = 0, released_until_ = 0;
   std::vector<u64> open_;                        // the starts of chosen occurrences
   std::deque<std::pair<u64, u64>> chosen_ones_;  // their union, in order
   std::vector<std::pair<u64, std::function<void()>>> held_;

@@ -64,8 +64,7 @@ void overhead::end_file(stream::context& in) {
     return;
   }
   const format::overhead& latest = in.cost();
-  active_ns = in.active_ns(), inactive_ns = facts.duration_ns - active_ns;
-  bursts = latest.bursts, traced_ns = latest.traced;
+  active_ns = in.active_ns(), bursts = latest.bursts, traced_ns = latest.traced;
   measured_ns = latest.measured, assumed_ns = latest.assumed;
   if ((latest.flags & format::overhead::stays_attached) != 0) {
     const double untraced = stats::ratio(active_ns - std::min(active_ns, traced_ns), traced_ns);
@@ -77,14 +76,17 @@ void overhead::end_file(stream::context& in) {
 
 void overhead::merge(overhead& part, const stream::placement& /*at*/) {
   host_ns += part.host_ns, steady_host_ns += part.steady_host_ns;
-  active_ns += part.active_ns, inactive_ns += part.inactive_ns, bursts += part.bursts, traced_ns += part.traced_ns;
+  active_ns += part.active_ns, bursts += part.bursts, traced_ns += part.traced_ns;
   measured_ns += part.measured_ns, assumed_ns += part.assumed_ns, paused_ns += part.paused_ns;
   for (const auto& [kernel, margin] : part.margins) margins[kernel] += margin;
 }
 
 void overhead::describe_budget(const question& asked, report::section& into) const {
-  u64 budget_ppm = 0;
-  for (const stream::file_facts& file : asked.all.files) budget_ppm = std::max(budget_ppm, file.process.overhead_ppm);
+  u64 budget_ppm = 0, run_ns = 0;
+  for (const stream::file_facts& file : asked.all.files) {
+    budget_ppm = std::max(budget_ppm, file.process.overhead_ppm);
+    run_ns += file.process.overhead_ppm == 0 ? 0 : file.duration_ns;
+  }
   const u64 cost_ns = measured_ns + assumed_ns + paused_ns;
   const double share = stats::ratio(cost_ns, active_ns), budget = stats::ratio(budget_ppm, 1'000'000);
   const bool is_measured = assumed_ns + paused_ns <= measured_ns;
@@ -97,7 +99,7 @@ void overhead::describe_budget(const question& asked, report::section& into) con
                         : " The first burst comes whatever it costs, and a longer run makes up for that.";
   into.say(fmt::format("Recording cost {}{} of {}, {} the budget of {}%. {} burst{} traced {} of it.{}",
                        is_measured || share < 0.0005 ? "" : "at most about ", as_percent(share),
-                       inactive_ns > active_ns / 100 ? "the time in which it was on" : "the run",
+                       run_ns > active_ns + active_ns / 100 ? "the time in which it was on" : "the run",
                        share <= budget ? "within" : "over", static_cast<double>(budget_ppm) / 1e4, text::count(bursts),
                        bursts == 1 ? "" : "s", as_percent(stats::ratio(traced_ns, active_ns)), why));
   if (!asked.is_narrow() && asked.all.inputs.at(0).timed_from == 0) add_estimates(asked, *this, into);

@@ -27,15 +27,14 @@ class overhead {
   void end_file(stream::context& in);
   void merge(overhead& part, const stream::placement& at);
   void fields(auto& visit) {
-    visit(host_ns, steady_host_ns, active_ns, inactive_ns, bursts, traced_ns, measured_ns, assumed_ns, paused_ns,
-          margins);
+    visit(host_ns, steady_host_ns, active_ns, bursts, traced_ns, measured_ns, assumed_ns, paused_ns, margins);
   }
   void describe(const question& asked, report::section& into) const;
 
   // Of all files. The first two are of those without a budget, from their counts.
   u64 host_ns = 0, steady_host_ns = 0;
   // These are of those with one. The last is the most that a CUPTI which was only paused has cost.
-  u64 active_ns = 0, inactive_ns = 0, bursts = 0, traced_ns = 0, measured_ns = 0, assumed_ns = 0, paused_ns = 0;
+  u64 active_ns = 0, bursts = 0, traced_ns = 0, measured_ns = 0, assumed_ns = 0, paused_ns = 0;
   std::map<std::string, stats::margin> margins;  // of the kernels' steady totals
 
  private:
