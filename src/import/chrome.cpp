@@ -141,7 +141,9 @@ class chrome_import {
   }
 
   void read_member(string_view key) {
-    if (key == "ph") {
+    if (event_.phase == 's' || event_.phase == 'f') {
+      json_.skip();  // a third of all events are these arrows, which say no more than the correlations
+    } else if (key == "ph") {
       const string_view phase = json_.scalar();
       event_.phase = phase.empty() ? '\0' : phase[0];
     } else if (key == "ts" || key == "dur") {

@@ -1,5 +1,6 @@
 #include <random>
 
+#include "import/sort_runs.hpp"
 #include "recordings.hpp"
 #include "stream/stream_time.hpp"
 #include "text/escape.hpp"
@@ -24,6 +25,24 @@ TEST(distribution, percentiles_are_exact_for_few_values_and_close_for_many) {
     for (const unsigned percent : {1, 50, 99, 100}) {
       const auto exact = static_cast<double>(values[(count * percent + 99) / 100 - 1]);
       EXPECT_NEAR(static_cast<double>(times.percentile(percent).value_or(0)), exact, count <= 2048 ? 0 : exact * 0.004);
+    }
+  }
+}
+
+TEST(sort_runs, equals_a_stable_sort_for_runs_of_any_length) {
+  std::mt19937 random(1);
+  const auto is_before = [](const auto& a, const auto& b) { return a.first < b.first; };
+  for (const u64 count : {0, 1, 256, 257, 5000}) {
+    for (const u64 longest_run : {1, 300, 2000}) {
+      std::vector<std::pair<u64, u64>> ours;
+      while (ours.size() < count) {
+        for (u64 key = random() % 500, left = 1 + random() % longest_run; left > 0 && ours.size() < count; --left)
+          ours.emplace_back(key += random() % 2, ours.size());
+      }
+      auto theirs = ours;
+      importers::sort_runs(ours.begin(), ours.end(), is_before);
+      std::stable_sort(theirs.begin(), theirs.end(), is_before);
+      EXPECT_EQ(ours, theirs) << count << " in runs of up to " << longest_run;
     }
   }
 }
