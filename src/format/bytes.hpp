@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <cstdint>
 #include <cstring>
+#include <functional>
+#include <numeric>
 #include <stdexcept>
 #include <string_view>
 #include <vector>
@@ -68,6 +70,12 @@ class byte_cursor {
   std::uint64_t varint() {
     if (at_ != end_ && static_cast<unsigned char>(*at_) < 0x80) [[likely]]
       return static_cast<unsigned char>(*at_++);
+    if (left() >= 3) {  // most durations, and most steps in time
+      const auto bits = [&](unsigned at) { return (static_cast<std::uint64_t>(at_[at]) & 0x7f) << 7 * at; };
+      const std::uint64_t low = bits(0) | bits(1);
+      if ((at_[1] & 0x80) == 0) return at_ += 2, low;
+      if (const std::uint64_t all = low | bits(2); (at_[2] & 0x80) == 0) return at_ += 3, all;
+    }
     std::uint64_t value = 0;
     for (unsigned shift = 0; shift < 64 && at_ != end_; shift += 7) {
       const auto byte = static_cast<unsigned char>(*at_++);
@@ -76,6 +84,12 @@ class byte_cursor {
     }
     throw malformed("a number runs past its end");
   }
+
+  // Whether that many numbers of one byte follow, which `small_varint` then reads with no check.
+  [[nodiscard]] bool has_small_varints(std::size_t count) const {
+    return count <= left() && (std::reduce(at_, at_ + count, char{}, std::bit_or<char>()) & 0x80) == 0;
+  }
+  std::uint64_t small_varint() { return static_cast<unsigned char>(*at_++); }
 
   std::string_view sized() {
     const std::uint64_t size = varint();

@@ -33,15 +33,14 @@ bool table_decoder::begin_batch() {
 }
 
 template <class Field>
-void table_decoder::fill(Field& first, bool column::* rows_are_alike, const auto& next_value) {
-  column& stored = columns_[next_column_++];
-  if (stored.is_settled) return;
+void table_decoder::fill(column& stored, Field& first, const auto& next_value) {
   // Copies, which the compiler can keep in registers.
   byte_cursor from = stored.cursor;
   u64 previous = stored.previous;
   const std::size_t rows = rows_filled_, stride = record_bytes_;
   std::size_t row = 0;
   try {
+#pragma GCC unroll 4
     for (; row < rows; ++row)
       *reinterpret_cast<Field*>(reinterpret_cast<char*>(&first) + row * stride) = next_value(from, previous);
   } catch (const malformed&) {
@@ -50,30 +49,40 @@ void table_decoder::fill(Field& first, bool column::* rows_are_alike, const auto
   }
   stored.cursor = from;
   stored.previous = previous;
-  stored.is_settled = stored.*rows_are_alike;
 }
 
-[[gnu::flatten]] void table_decoder::read(u64& first) {
-  fill(first, &column::is_constant, [](byte_cursor& from, u64 /*previous*/) { return from.varint(); });
+template <class Field>
+void table_decoder::fill_numbers(column& stored, Field& first, const auto& value_of) {
+  if (stored.cursor.has_small_varints(rows_filled_)) {
+    fill(stored, first, [&](byte_cursor& from, u64& previous) { return value_of(from.small_varint(), previous); });
+  } else {
+    fill(stored, first, [&](byte_cursor& from, u64& previous) { return value_of(from.varint(), previous); });
+  }
 }
 
-[[gnu::flatten]] void table_decoder::read(delta<u64> first) {
-  fill(first.value, &column::is_zeros,
-       [](byte_cursor& from, u64& previous) { return previous += unzigzag(from.varint()); });
+[[gnu::flatten]] void table_decoder::read(column& stored, u64& first) {
+  fill_numbers(stored, first, [](u64 number, u64 /*previous*/) { return number; });
+  stored.is_settled = stored.is_constant;
 }
 
-void table_decoder::read(std::string_view& first) {
-  fill(first, &column::is_zeros, [](byte_cursor& from, u64 /*previous*/) {
+[[gnu::flatten]] void table_decoder::read(column& stored, delta<u64> first) {
+  fill_numbers(stored, first.value, [](u64 number, u64& previous) { return previous += unzigzag(number); });
+  stored.is_settled = stored.is_zeros;
+}
+
+void table_decoder::read(column& stored, std::string_view& first) {
+  fill(stored, first, [](byte_cursor& from, u64 /*previous*/) {
     const std::string_view text = from.sized();
     if (text.size() > max_text_bytes) throw malformed("a text is longer than the limit of 64 KiB");
     return text;
   });
+  stored.is_settled = stored.is_zeros;
 }
 
-[[gnu::flatten]] void table_decoder::read_small(unsigned char& first) {
-  fill(first, &column::is_constant, [](byte_cursor& from, u64 /*previous*/) {
-    return static_cast<unsigned char>(std::min<u64>(from.varint(), 255));
-  });
+[[gnu::flatten]] void table_decoder::read_small(column& stored, unsigned char& first) {
+  fill_numbers(stored, first,
+               [](u64 number, u64 /*previous*/) { return static_cast<unsigned char>(std::min<u64>(number, 255)); });
+  stored.is_settled = stored.is_constant;
 }
 
 }  // namespace kernlight::format

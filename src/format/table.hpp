@@ -93,13 +93,8 @@ class table_decoder {
   bool begin_batch();
   // The next column, into that field of the batch's first record and of those that follow it in memory. A column that
   // the file lacks leaves its field as it is.
-  void read(u64& first);
-  void read(delta<u64> first);
-  void read(std::string_view& first);
-  template <class Enum>
-    requires std::is_enum_v<Enum> && (sizeof(Enum) == 1)
-  void read(Enum& first) {
-    read_small(reinterpret_cast<unsigned char&>(first));
+  void read(auto&& first) {
+    if (column& next = columns_[next_column_++]; !next.is_settled) read(next, first);
   }
   [[nodiscard]] std::size_t rows_filled() const { return rows_filled_; }
 
@@ -111,9 +106,19 @@ class table_decoder {
     bool is_constant = false, is_zeros = false;
   };
 
-  void read_small(unsigned char& first);
+  void read(column& stored, u64& first);
+  void read(column& stored, delta<u64> first);
+  void read(column& stored, std::string_view& first);
+  template <class Enum>
+    requires std::is_enum_v<Enum> && (sizeof(Enum) == 1)
+  void read(column& stored, Enum& first) {
+    read_small(stored, reinterpret_cast<unsigned char&>(first));
+  }
+  void read_small(column& stored, unsigned char& first);
   template <class Field>
-  void fill(Field& first, bool column::* rows_are_alike, const auto& next_value);
+  void fill(column& stored, Field& first, const auto& next_value);
+  template <class Field>
+  void fill_numbers(column& stored, Field& first, const auto& value_of);
 
   std::vector<column> columns_;
   std::size_t record_bytes_, next_column_ = 0, rows_filled_ = 0;

@@ -1,27 +1,16 @@
 #include "stats/distribution.hpp"
 
-#include <bit>
 #include <cmath>
 #include <utility>
 
 namespace kernlight::stats {
-namespace {
 
 using u64 = std::uint64_t;
-constexpr unsigned fraction_bits = 7;
 
-// Values below 256 have a bucket each.
-std::size_t bucket_of(u64 value) {
-  const auto shift = static_cast<unsigned>(std::bit_width(value >> (fraction_bits + 1)));
-  return (std::size_t{shift} << fraction_bits) + (value >> shift);
-}
-
-u64 middle_of(std::size_t bucket) {
+u64 distribution::middle_of(std::size_t bucket) {
   const std::size_t shift = std::max<std::size_t>(bucket >> fraction_bits, 1) - 1;
   return ((bucket - (shift << fraction_bits)) << shift) + ((u64{1} << shift) >> 1);
 }
-
-}  // namespace
 
 void distribution::add_to_buckets(u64 value, u64 times) {
   if (buckets_.empty()) [[unlikely]] {

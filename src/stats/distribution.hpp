@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <cstdint>
 #include <optional>
 #include <vector>
@@ -14,12 +15,14 @@ class distribution {
   using u64 = std::uint64_t;
   static constexpr std::size_t exact_samples = 2048;
 
-  void add(u64 value) {
+  [[gnu::always_inline]] void add(u64 value) {
     total_ += value;
     min_ = std::min(min_, value);
     max_ = std::max(max_, value);
     if (++count_ <= exact_samples) {
       samples_.push_back(value);
+    } else if (const std::size_t at = bucket_of(value) - first_bucket_; at < buckets_.size()) [[likely]] {
+      ++buckets_[at];
     } else {
       add_to_buckets(value, 1);
     }
@@ -45,6 +48,15 @@ class distribution {
   void fields(auto& visit) { visit(count_, summed_, total_, min_, max_, samples_, buckets_, first_bucket_); }
 
  private:
+  static constexpr unsigned fraction_bits = 7;
+
+  // Values below 256 have a bucket each.
+  static std::size_t bucket_of(u64 value) {
+    const auto shift = static_cast<unsigned>(std::bit_width(value >> (fraction_bits + 1)));
+    return (std::size_t{shift} << fraction_bits) + (value >> shift);
+  }
+  static u64 middle_of(std::size_t bucket);
+
   [[nodiscard]] std::optional<u64> if_any(u64 value) const {
     return count() == 0 ? std::nullopt : std::optional(value);
   }

@@ -80,18 +80,6 @@ bool context::enter_burst(u64 time) {
   return true;
 }
 
-u64 context::time_of(const format::launch& launch) {
-  if (launch.change() > 0) launches_.add(launch);
-  const launch_times::entry* made = launches_.find(launch.id);
-  return made != nullptr ? made->time : launch.time;
-}
-
-u64 context::time_of(const format::gpu_work& work) {
-  const launch_times::entry* made = launches_.find(work.launch);
-  launcher = made != nullptr ? std::optional(made->thread) : std::nullopt;
-  return launched_at = made != nullptr ? made->time : work.start;
-}
-
 bool context::admits(const format::launch& launch) {
   if (launch.change() > 0) first_launch_ = std::min(first_launch_, launch.id);
   if (launch.id < first_launch_) return false;

@@ -150,8 +150,16 @@ class context {
 
   bool enter_burst(u64 time);
   // By which a record is inside the window or a step. Work goes with its launch.
-  u64 time_of(const format::gpu_work& work);
-  u64 time_of(const format::launch& launch);
+  [[gnu::always_inline]] u64 time_of(const format::gpu_work& work) {
+    const launch_times::entry* made = launches_.find(work.launch);
+    launcher = made != nullptr ? std::optional(made->thread) : std::nullopt;
+    return launched_at = made != nullptr ? made->time : work.start;
+  }
+  [[gnu::always_inline]] u64 time_of(const format::launch& launch) {
+    if (launch.change() > 0) return launches_.add(launch), launch.time;
+    const launch_times::entry* made = launches_.find(launch.id);
+    return made != nullptr ? made->time : launch.time;
+  }
   static u64 time_of(const format::scope& scope) { return scope.start; }
   static u64 time_of(const format::open_scope& scope) { return scope.start; }
   static u64 time_of(const format::metric& metric) { return metric.scope_start; }

@@ -17,10 +17,8 @@ class launch_times {
 
   void add(const format::launch& launch) {
     const std::size_t at = launch.id % most;
-    if (at >= entries_.size()) [[unlikely]] {
-      entries_.reserve(most);  // pages cost nothing until they are used
-      entries_.resize(std::min(most, at + 1024));
-    }
+    if (at >= entries_.size()) [[unlikely]]
+      grow_to(at);
     entries_[at] = {launch.time, static_cast<std::uint32_t>(launch.id), static_cast<std::uint32_t>(launch.thread)};
   }
   // Null if it is not known.
@@ -32,6 +30,11 @@ class launch_times {
 
  private:
   static constexpr std::size_t most = 1U << 18;
+
+  [[gnu::noinline]] void grow_to(std::size_t at) {
+    entries_.reserve(most);  // pages cost nothing until they are used
+    entries_.resize(std::min(most, at + 1024));
+  }
 
   std::vector<entry> entries_;
 };

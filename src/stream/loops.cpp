@@ -33,19 +33,30 @@ struct loop_finder::rhythm {
   bool is_in_graph;
 };
 
+loop_finder::kind& loop_finder::kind_of(u64 key) {
+  auto* found = previous_ != nullptr ? previous_->follower : nullptr;
+  if (found == nullptr || found->first != key) [[unlikely]] {
+    found = &*kinds_.try_emplace(key).first;
+    if (previous_ != nullptr) previous_->follower = found;
+  }
+  return *(previous_ = &found->second);
+}
+
 void loop_finder::add(const format::kernel& kernel, u64 launched_at, bool is_trial) {
   if (is_full()) return;
   ++seen_;
   if (is_trial) {
     // Before each trial, an autotuner clears the cache with a kernel.
-    if (kind* clearing = std::exchange(latest_, nullptr)) clearing->sightings.pop_back();
+    if (kind* clearing = std::exchange(latest_, nullptr)) {
+      clearing->sightings.pop_back();
+      clearing->latest_launch = clearing->sightings.empty() ? 0 : clearing->sightings.back().launch;
+    }
     return;
   }
-  kind& its = kinds_[key_of(kernel)];
+  kind& its = kind_of(key_of(kernel));
   its.is_in_graph = kernel.graph != 0;
-  latest_ =
-      kernel.launch != 0 && (its.sightings.empty() || kernel.launch > its.sightings.back().launch) ? &its : nullptr;
-  if (latest_ != nullptr) its.sightings.push_back({kernel.launch, launched_at, gpu_ns_});
+  latest_ = kernel.launch > its.latest_launch ? &its : nullptr;
+  if (latest_ != nullptr) its.sightings.push_back({its.latest_launch = kernel.launch, launched_at, gpu_ns_});
   gpu_ns_ += kernel.duration;
   its.own_ns += kernel.duration;
 }

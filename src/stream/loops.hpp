@@ -37,13 +37,16 @@ class loop_finder {
   };
   struct kind {
     std::vector<sighting> sightings;
-    u64 own_ns = 0;
+    u64 own_ns = 0, latest_launch = 0;
     bool is_in_graph = false;
+    std::pair<const u64, kind>* follower = nullptr;  // the last time. In a loop, that saves the search
   };
   struct rhythm;
 
+  kind& kind_of(u64 key);
+
   std::unordered_map<u64, kind> kinds_;
-  kind* latest_ = nullptr;
+  kind *previous_ = nullptr, *latest_ = nullptr;  // `latest_` only if it has a sighting to take back
   u64 gpu_ns_ = 0, seen_ = 0;
 };
 

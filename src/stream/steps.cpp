@@ -42,9 +42,11 @@ class step_finder {
   void add(const step_end& end) { all_[{end.source, end.key}].add(end); }
 
   bool marks_tuning(u64 kernel_name) {
-    const auto [entry, is_new] = markers_.try_emplace(kernel_name);
-    if (is_new) entry->second = tuning_times::is_marker(in_.names[kernel_name].text);
-    return entry->second;
+    if (kernel_name > format::max_names) return false;
+    if (kernel_name >= markers_.size()) markers_.resize(kernel_name + 1);
+    std::optional<bool>& known = markers_[kernel_name];
+    if (!known) known = tuning_times::is_marker(in_.names[kernel_name].text);
+    return *known;
   }
 
   // Of several optimizers, the one that steps most often, and then last.
@@ -89,7 +91,7 @@ class step_finder {
   step_landmarks landmarks_;
   loop_finder loops_;
   tuning_times tuning_;
-  std::unordered_map<u64, bool> markers_;
+  std::vector<std::optional<bool>> markers_;  // by name
   std::map<key, step_series> all_;
   bool has_gpu_work_ = false;
 };

@@ -21,6 +21,9 @@ bool claimed_time::is_free(u64 start, u64 duration) const {
 u64 claimed_time::claim(u64 start, u64 duration) {
   const u64 end = start + duration;
   if (end <= start) return duration;
+  constexpr std::ptrdiff_t half = 512, near = 16, most = 2 * (half + 2 * near);
+  if (!taken_.empty() && taken_.back().end <= start && std::ssize(taken_) < most) [[likely]]
+    return taken_.push_back({start, end}), duration;
   const std::ptrdiff_t at = first_ending_after(start);
   stretch joined{start, end};
   auto last = taken_.begin() + at;
@@ -31,8 +34,7 @@ u64 claimed_time::claim(u64 start, u64 duration) {
   taken_.insert(taken_.erase(taken_.begin() + at, last), joined);
 
   // Another thread's buffer can come late. Its neighbourhood stays, and so does the present.
-  constexpr std::ptrdiff_t half = 512, near = 16;
-  if (std::ssize(taken_) > 2 * (half + 2 * near)) {
+  if (std::ssize(taken_) > most) {
     const auto from = at >= half + near ? taken_.begin() : taken_.end() - near - half;
     taken_.erase(from, from + half);
   }

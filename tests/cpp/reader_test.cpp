@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 #include <zstd.h>
 
+#include <numeric>
 #include <random>
 
 #include "export/exporters.hpp"
@@ -65,6 +66,22 @@ TEST_F(reader, extreme_values_come_back_unchanged) {
   });
   EXPECT_EQ(starts, values);
   EXPECT_EQ(durations, values);
+}
+
+TEST_F(reader, numbers_of_each_length_come_back_from_any_row) {
+  for (unsigned bits = 7; bits < 64; bits += 7) {
+    for (const u64 odd : {(u64{1} << bits) - 1, u64{1} << bits}) {
+      for (const std::size_t odd_row : {0, 63, 64, 128, 129}) {
+        std::vector<u64> written(130), read;
+        std::iota(written.begin(), written.begin() + 128, 0);
+        written[odd_row] = odd;
+        format::writer writer;
+        for (const u64 value : written) writer.add(format::pause{0, value});
+        format::reader(save(writer.seal())).read([&](const format::pause& pause) { read.push_back(pause.duration); });
+        EXPECT_EQ(read, written) << odd << " in row " << odd_row;
+      }
+    }
+  }
 }
 
 TEST_F(reader, long_columns_that_repeat_come_back_unchanged) {

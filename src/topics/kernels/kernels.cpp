@@ -52,10 +52,17 @@ void fill_kernel(const summary& all, const kernel_row& row, report::row& out) {
 }  // namespace
 
 kernel_row& kernels::row_of(const stream::symbol& kernel) {
+  if (kernel.number < found_.size() && found_[kernel.number] != nullptr) [[likely]]
+    return *found_[kernel.number];
+  return add_row(kernel);
+}
+
+[[gnu::noinline]] kernel_row& kernels::add_row(const stream::symbol& kernel) {
+  if (kernel.number >= found_.size()) found_.resize(kernel.number + 1);
   if (kernel.number >= rows.size()) rows.resize(kernel.number + 1);
   kernel_row& row = rows[kernel.number];
-  if (row.name.empty()) row.name = kernel.name;
-  return row;
+  row.name = kernel.name;
+  return *(found_[kernel.number] = &row);
 }
 
 void kernels::read(const format::launch& launch, stream::context& in) {

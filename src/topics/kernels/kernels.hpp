@@ -69,6 +69,8 @@ class kernels {
 
  private:
   kernel_row& row_of(const stream::symbol& kernel);
+  kernel_row& add_row(const stream::symbol& kernel);
+  std::vector<kernel_row*> found_;  // while a file is read, by the symbol's number
 
   std::unordered_map<std::string, std::size_t> index_;
   unfilled_meter unfilled_;

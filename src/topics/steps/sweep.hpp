@@ -52,7 +52,7 @@ class sweep {
   sweep(bool has_gpu, listener to) : to_(std::move(to)), has_gpu_(has_gpu) {}
 
   // They may come somewhat out of order.
-  void add(const work& given) {
+  [[gnu::always_inline]] void add(const work& given) {
     stats::make_room(works_, most_held);
     stats::append_by_start(works_, given, sorted_);
     if (works_.size() >= most_held) [[unlikely]]
