@@ -54,7 +54,8 @@ class perfetto_writer final : public timeline_writer {
 
   void name_thread(u64 pid, u64 tid, std::string_view name) override {
     thread& known = threads_[{pid, tid}];
-    known.name = tid < first_made_up_id && pid < first_made_up_id ? fmt::format("{} {}", name, tid) : name;
+    known.name =
+        tid < first_made_up_id && pid < first_made_up_id ? fmt::format("{} {}", name, tid % operators_offset) : name;
   }
 
   void add(const timeline_event& event) override {

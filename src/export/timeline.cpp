@@ -5,6 +5,7 @@
 #include <bit>
 #include <set>
 
+#include "export/nesting.hpp"
 #include "stream/tracks.hpp"
 
 namespace kernlight::exporters {
@@ -77,6 +78,27 @@ class timeline_pass {
          std::move(arguments)});
   }
 
+  // Another tool's trace has its operators as scopes already, and is exported without waits.
+  void operator()(const format::operator_call& call) {
+    if (in_.file.is_foreign) return;
+    const stream::site& at = in_.sites[call.site];
+    value::map arguments = describe(at);
+    if (call.inputs != 0) arguments.emplace_back("inputs", in_.names[call.inputs].text);
+    const bool nests = operators_of(call.thread).takes(call.start, call.start + call.duration);
+    add({nests ? form::span : form::floating_span, "operator", at.text, pid_, call.thread + operators_offset,
+         call.start, call.duration, std::move(arguments)});
+  }
+  void operator()(const format::host_wait& wait) {
+    if (in_.file.is_foreign) return;
+    constexpr std::array causes = {"synchronization", "garbage collection", "compilation", "allocation"};
+    const auto cause = static_cast<std::size_t>(wait.cause);
+    value::map arguments = describe(in_.sites[wait.site]);
+    arguments.emplace_back("what", in_.names[wait.name].text);
+    operators_of(wait.thread);
+    add({form::floating_span, "wait", cause < causes.size() ? causes[cause] : "wait", pid_,
+         wait.thread + operators_offset, wait.start, wait.duration, std::move(arguments)});
+  }
+
   // A thread's launch is held back until its next one shows that it was not withdrawn.
   void operator()(const format::launch& launch) {
     auto held = held_launches_.extract(launch.thread);
@@ -144,6 +166,20 @@ class timeline_pass {
     return sums;
   }
 
+  static value::map describe(const stream::site& at) {
+    value::map about;
+    if (at.module != nullptr) about.emplace_back("module", at.module->text);
+    if (at.line != nullptr) about.emplace_back("line", at.line->text);
+    return about;
+  }
+
+  // Names their track, the first time.
+  nesting& operators_of(u64 thread) {
+    const auto [entry, is_new] = operators_.try_emplace(thread);
+    if (is_new) out_.name_thread(pid_, thread + operators_offset, "operators of " + in_.thread_names[thread]);
+    return entry->second;
+  }
+
   u64 unused_pid(u64 wanted) {
     while (!shared_.pids.insert(wanted).second) ++wanted;
     return wanted;
@@ -173,7 +209,10 @@ class timeline_pass {
     value::map arguments = {{"scope", std::move(path)}, {"device", work.device}, {"stream", work.stream}};
     if (work.launch != 0) arguments.emplace_back("correlation", work.launch);
     if (work.graph != 0) arguments.emplace_back("graph", work.graph);
-    std::move(details.begin(), details.end(), std::back_inserter(arguments));
+    const stream::site& at = in_.sites[work.site];
+    if (at.op != nullptr) arguments.emplace_back("operator", at.op->text);
+    std::ranges::move(describe(at), std::back_inserter(arguments));
+    std::ranges::move(details, std::back_inserter(arguments));
     add({form::span, category, name, pid_, entry->second, work.start, work.duration, std::move(arguments), 0,
          work.launch == 0 ? 0 : first_flow_ + work.launch});
   }
@@ -186,6 +225,7 @@ class timeline_pass {
   std::map<std::pair<u64, u64>, u64> streams_, sm_pids_;
   std::set<std::pair<u64, u64>> warps_;
   std::map<std::pair<u64, u64>, format::metric_map> metrics_;
+  std::map<u64, nesting> operators_;
   std::map<u64, format::launch> held_launches_;
 };
 

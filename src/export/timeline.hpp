@@ -19,6 +19,9 @@ struct timeline_event {
 
 // Each SM is a process, and each stream and each unit of warps is a thread with an id from here on.
 inline constexpr u64 first_made_up_id = 1U << 23;
+// Scopes may cross operators, so a thread's operators are a thread whose id is this much higher. Linux gives none so
+// high.
+inline constexpr u64 operators_offset = 1U << 22;
 
 class timeline_writer {
  public:

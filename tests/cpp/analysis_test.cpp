@@ -1,5 +1,6 @@
 #include <random>
 
+#include "export/nesting.hpp"
 #include "import/sort_runs.hpp"
 #include "recordings.hpp"
 #include "stream/stream_time.hpp"
@@ -45,6 +46,19 @@ TEST(sort_runs, equals_a_stable_sort_for_runs_of_any_length) {
       EXPECT_EQ(ours, theirs) << count << " in runs of up to " << longest_run;
     }
   }
+}
+
+TEST(nesting, refuses_what_crosses_starts_alike_or_comes_late) {
+  exporters::nesting track;
+  EXPECT_TRUE(track.takes(10, 20));
+  EXPECT_TRUE(track.takes(20, 30));
+  EXPECT_FALSE(track.takes(15, 40));
+  EXPECT_FALSE(track.takes(20, 40));
+  EXPECT_TRUE(track.takes(5, 40));
+  EXPECT_FALSE(track.takes(35, 50));
+  EXPECT_FALSE(track.takes(1, 5));
+  for (u64 time = 100; time < 200'000; time += 2) ASSERT_TRUE(track.takes(time, time + 1));
+  EXPECT_FALSE(track.takes(30, 200'000));
 }
 
 TEST(busy_time, equals_a_count_of_covered_ticks_when_disorder_fits_the_window) {

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import kernlight
-from support import ROOT, cli, python, report
+from support import ROOT, cli, python, report, run, trace
 
 DATA = ROOT / "tests/data"
 
@@ -51,6 +51,40 @@ def test_perfetto_has_each_kernel_with_its_flow(name):
             totals[kernel] += end - start
             assert track.startswith("GPU 0 stream") and {*event.flow_ids, *event.terminating_flow_ids} & launched
     assert totals == {kernel: row["total_ns"] for kernel, row in report(DATA / name).kernels.items()}
+
+
+@pytest.mark.parametrize("name", ["unfused_optimizer.klt", "finetune-fixed.klt"])
+def test_timelines_have_each_operator_and_wait_with_its_own_duration(name):
+    pytest.importorskip("pyarrow")
+    path = DATA / "steps" / name
+    tables, slices, events = kernlight.load(path), slices_in(path), trace(path)
+    for table, category in [("operators", "operator"), ("waits", "wait")]:
+        expected = Counter(tables[table]["duration_ns"].to_pylist())
+        drawn = [(track, end - start) for track, _, start, end, event in slices if event.categories == [category]]
+        assert Counter(ns for _, ns in drawn) == expected != Counter()
+        assert all(track.startswith("operators of ") for track, _ in drawn)
+        assert sum(each["cat"] == category and each["ph"] != "e" for each in events) == expected.total()
+    multiplying = [each["args"] for each in events if each["cat"] == "operator" and each["name"] == "aten::mm"]
+    assert multiplying and all(each["inputs"].count("[") == 2 and ".py:" in each["line"] for each in multiplying)
+    assert any(each["args"].get("operator") == "aten::mm" for each in events if each["cat"] == "kernel")
+
+    cli("export", path, "--to", "chrome", "-o", "again.json")
+    assert report("again.json").column("count") == report(path).column("count")
+
+
+def test_a_range_that_crosses_another_floats_beside_the_operators():
+    pytest.importorskip("torch")
+    run("""
+        import torch
+        first, second = torch.profiler.record_function("first"), torch.profiler.record_function("second")
+        first.__enter__(), torch.ones(2), second.__enter__(), torch.ones(2)
+        first.__exit__(None, None, None), torch.ones(2), second.__exit__(None, None, None)
+    """)
+    drawn = [each for each in trace() if each["cat"] == "operator"]
+    assert [each["ph"] for each in drawn if each["name"] == "aten::ones"] == ["X"] * 3
+    spans = [(each["ts"], each["ts"] + each["dur"]) for each in drawn if each["ph"] == "X"]
+    assert not any(a[0] < b[0] < a[1] < b[1] for a in spans for b in spans)
+    assert {each["name"] for each in drawn} >= {"first", "second"}
 
 
 def test_perfetto_has_arguments_and_warps():
