@@ -97,8 +97,8 @@ class trace_writer {
     const auto earlier = [](const span& a, const span& b) {
       return std::tie(a.start, b.duration) < std::tie(b.start, a.duration);
     };
-    sort_runs(from_.spans.begin(), from_.spans.end(), earlier);
-    sort_runs(from_.calls.begin(), from_.calls.end(), [](const call& a, const call& b) { return a.start < b.start; });
+    sort_runs(from_.spans, earlier);
+    sort_runs(from_.calls, [](const call& a, const call& b) { return a.start < b.start; });
     torch_sites sites(from_, out_, shift_);
     auto next = from_.calls.begin();
     const auto place_calls_before = [&](time limit) {
@@ -129,8 +129,8 @@ class trace_writer {
 
   void write_work() {
     auto& calls = from_.calls;
-    sort_runs(calls.begin(), calls.end(), [](const call& a, const call& b) { return a.correlation < b.correlation; });
-    sort_runs(from_.works.begin(), from_.works.end(), [](const auto& a, const auto& b) { return a.start < b.start; });
+    sort_runs(calls, [](const call& a, const call& b) { return a.correlation < b.correlation; });
+    sort_runs(from_.works, [](const auto& a, const auto& b) { return a.start < b.start; });
     std::vector<bool> is_written(calls.size());
     for (const foreign_trace::work& each : from_.works) {
       foreign_trace::shape shape = from_.shapes[each.shape];

@@ -41,7 +41,7 @@ TEST(sort_runs, equals_a_stable_sort_for_runs_of_any_length) {
           ours.emplace_back(key += random() % 2, ours.size());
       }
       auto theirs = ours;
-      importers::sort_runs(ours.begin(), ours.end(), is_before);
+      importers::sort_runs(ours, is_before);
       std::stable_sort(theirs.begin(), theirs.end(), is_before);
       EXPECT_EQ(ours, theirs) << count << " in runs of up to " << longest_run;
     }
