@@ -85,7 +85,7 @@ class timeline_pass {
     value::map arguments = describe(at);
     if (call.inputs != 0) arguments.emplace_back("inputs", in_.names[call.inputs].text);
     const bool nests = operators_of(call.thread).takes(call.start, call.start + call.duration);
-    add({nests ? form::span : form::floating_span, "operator", at.text, pid_, call.thread + operators_offset,
+    add({nests ? form::span : form::floating_span, "kernlight_operator", at.text, pid_, call.thread + operators_offset,
          call.start, call.duration, std::move(arguments)});
   }
   void operator()(const format::host_wait& wait) {
@@ -95,7 +95,7 @@ class timeline_pass {
     value::map arguments = describe(in_.sites[wait.site]);
     arguments.emplace_back("what", in_.names[wait.name].text);
     operators_of(wait.thread);
-    add({form::floating_span, "wait", cause < causes.size() ? causes[cause] : "wait", pid_,
+    add({form::floating_span, "kernlight_wait", cause < causes.size() ? causes[cause] : "wait", pid_,
          wait.thread + operators_offset, wait.start, wait.duration, std::move(arguments)});
   }
 

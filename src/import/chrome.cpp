@@ -218,7 +218,8 @@ class chrome_import {
 
   [[gnu::noinline, gnu::flatten]] void add_whole(const chrome_event& event) {
     constexpr std::array<string_view, 9> not_scopes = {
-        "gpu_user_annotation", "overhead", "Trace", "cuda_sync", "warp", "probe", "compilation", "operator", "wait"};
+        "gpu_user_annotation", "overhead",           "Trace",         "cuda_sync", "warp", "probe",
+        "compilation",         "kernlight_operator", "kernlight_wait"};
     const string_view category = event.category;
     if (event.duration < 0) return void(++bad_);
     if (category == "cuda_runtime" || category == "cuda_driver" || category == "Runtime" || category == "launch" ||

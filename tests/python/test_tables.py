@@ -1,5 +1,6 @@
 """Perfetto's format, Parquet and `load`."""
 
+import json
 import os
 from collections import Counter, defaultdict
 from pathlib import Path
@@ -58,18 +59,29 @@ def test_timelines_have_each_operator_and_wait_with_its_own_duration(name):
     pytest.importorskip("pyarrow")
     path = DATA / "steps" / name
     tables, slices, events = kernlight.load(path), slices_in(path), trace(path)
-    for table, category in [("operators", "operator"), ("waits", "wait")]:
+    for table, category in [("operators", "kernlight_operator"), ("waits", "kernlight_wait")]:
         expected = Counter(tables[table]["duration_ns"].to_pylist())
         drawn = [(track, end - start) for track, _, start, end, event in slices if event.categories == [category]]
         assert Counter(ns for _, ns in drawn) == expected != Counter()
         assert all(track.startswith("operators of ") for track, _ in drawn)
         assert sum(each["cat"] == category and each["ph"] != "e" for each in events) == expected.total()
-    multiplying = [each["args"] for each in events if each["cat"] == "operator" and each["name"] == "aten::mm"]
+    multiplying = [
+        each["args"] for each in events if each["cat"] == "kernlight_operator" and each["name"] == "aten::mm"
+    ]
     assert multiplying and all(each["inputs"].count("[") == 2 and ".py:" in each["line"] for each in multiplying)
     assert any(each["args"].get("operator") == "aten::mm" for each in events if each["cat"] == "kernel")
 
     cli("export", path, "--to", "chrome", "-o", "again.json")
     assert report("again.json").column("count") == report(path).column("count")
+
+
+def test_another_tools_operators_and_waits_stay_scopes():
+    events = [
+        {"ph": "X", "cat": name, "name": name, "pid": 1, "tid": name, "ts": 1, "dur": 1}
+        for name in ("operator", "wait")
+    ]
+    Path("theirs.json").write_text(json.dumps(events))
+    assert report("theirs.json").column("count") == {"operator": 1, "wait": 1}
 
 
 def test_a_range_that_crosses_another_floats_beside_the_operators():
@@ -80,7 +92,7 @@ def test_a_range_that_crosses_another_floats_beside_the_operators():
         first.__enter__(), torch.ones(2), second.__enter__(), torch.ones(2)
         first.__exit__(None, None, None), torch.ones(2), second.__exit__(None, None, None)
     """)
-    drawn = [each for each in trace() if each["cat"] == "operator"]
+    drawn = [each for each in trace() if each["cat"] == "kernlight_operator"]
     assert [each["ph"] for each in drawn if each["name"] == "aten::ones"] == ["X"] * 3
     spans = [(each["ts"], each["ts"] + each["dur"]) for each in drawn if each["ph"] == "X"]
     assert not any(a[0] < b[0] < a[1] < b[1] for a in spans for b in spans)
