@@ -47,16 +47,14 @@ void loop_finder::add(const format::kernel& kernel, u64 launched_at, bool is_tri
   ++seen_;
   if (is_trial) {
     // Before each trial, an autotuner clears the cache with a kernel.
-    if (kind* clearing = std::exchange(latest_, nullptr)) {
-      clearing->sightings.pop_back();
-      clearing->latest_launch = clearing->sightings.empty() ? 0 : clearing->sightings.back().launch;
-    }
+    if (kind* clearing = std::exchange(latest_, nullptr)) clearing->sightings.pop_back();
     return;
   }
   kind& its = kind_of(key_of(kernel));
   its.is_in_graph = kernel.graph != 0;
-  latest_ = kernel.launch > its.latest_launch ? &its : nullptr;
-  if (latest_ != nullptr) its.sightings.push_back({its.latest_launch = kernel.launch, launched_at, gpu_ns_});
+  latest_ =
+      kernel.launch != 0 && (its.sightings.empty() || kernel.launch > its.sightings.back().launch) ? &its : nullptr;
+  if (latest_ != nullptr) its.sightings.push_back({kernel.launch, launched_at, gpu_ns_});
   gpu_ns_ += kernel.duration;
   its.own_ns += kernel.duration;
 }

@@ -37,7 +37,7 @@ class loop_finder {
   };
   struct kind {
     std::vector<sighting> sightings;
-    u64 own_ns = 0, latest_launch = 0;
+    u64 own_ns = 0;
     bool is_in_graph = false;
     std::pair<const u64, kind>* follower = nullptr;  // the last time. In a loop, that saves the search
   };
