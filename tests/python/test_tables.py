@@ -97,6 +97,8 @@ def test_a_range_that_crosses_another_floats_beside_the_operators():
     spans = [(each["ts"], each["ts"] + each["dur"]) for each in drawn if each["ph"] == "X"]
     assert not any(a[0] < b[0] < a[1] < b[1] for a in spans for b in spans)
     assert {each["name"] for each in drawn} >= {"first", "second"}
+    phases = {name: [each["ph"] for each in drawn if each["name"] == name] for name in ("first", "second")}
+    assert phases == {"first": ["X"], "second": ["b", "e"]}
 
 
 def test_perfetto_has_arguments_and_warps():
