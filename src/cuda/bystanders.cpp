@@ -3,8 +3,10 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <ctime>
 #include <filesystem>
 #include <fstream>
+#include <thread>
 
 namespace kernlight::cuda {
 namespace {
@@ -22,6 +24,18 @@ std::string first_line_of(pid_t thread, const char* file) {
   std::string line;
   std::getline(std::ifstream("/proc/self/task/" + std::to_string(thread) + "/" + file), line);
   return line;
+}
+
+// The state follows the name, which is in brackets.
+bool sleeps_or_has_ended(pid_t thread) {
+  const std::string line = first_line_of(thread, "stat");
+  return line.empty() || std::string_view("SZX").find(line.at(line.rfind(')') + 2)) != std::string_view::npos;
+}
+
+std::chrono::nanoseconds cpu_time_of(pid_t thread) {
+  timespec time{};
+  clock_gettime(~thread * 8 + 6, &time);  // Linux's id for that clock
+  return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
 }
 
 }  // namespace
@@ -55,13 +69,22 @@ bool bystanders::any_launches(const std::vector<pid_t>& launchers) {
   });
 }
 
-// The state follows the name, which is in brackets.
 bool bystanders::all_sleep() {
   const sync::guard lock(mutex_);
-  return std::ranges::all_of(list(), [](pid_t id) {
-    const std::string line = first_line_of(id, "stat");
-    return id != unlisted && (line.empty() || line.compare(line.rfind(')'), 3, ") S") == 0);
-  });
+  return std::ranges::all_of(list(), [](pid_t id) { return id != unlisted && sleeps_or_has_ended(id); });
+}
+
+bool bystanders::all_move_on(const std::vector<pid_t>& threads, std::chrono::steady_clock::time_point deadline) {
+  using namespace std::chrono_literals;
+  std::vector<std::chrono::nanoseconds> before(threads.size());
+  std::ranges::transform(threads, before.begin(), cpu_time_of);
+  for (std::size_t at = 0; at < threads.size(); ++at) {
+    while (cpu_time_of(threads[at]) < before[at] + 50us && !sleeps_or_has_ended(threads[at])) {
+      if (std::chrono::steady_clock::now() >= deadline) return false;
+      std::this_thread::sleep_for(50us);
+    }
+  }
+  return true;
 }
 
 void bystanders::before_call() {

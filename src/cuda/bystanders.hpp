@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <chrono>
 #include <set>
 #include <vector>
 
@@ -22,6 +23,8 @@ class bystanders {
   // Whether one of these is alive and not PyTorch's, whose backward threads work only while they are waited for.
   static bool any_launches(const std::vector<pid_t>& launchers);
   bool all_sleep() EXCLUDES(mutex_);
+  // Waits until each of these has been seen to run, to wait or to end.
+  static bool all_move_on(const std::vector<pid_t>& threads, std::chrono::steady_clock::time_point deadline);
 
   // Around a call in which CUPTI may start threads.
   void before_call() EXCLUDES(mutex_);

@@ -83,9 +83,7 @@ subscription::call subscription::classify(std::string_view name) {
 
 void subscription::begin() {
   const cupti_api& api = cupti();
-  CUpti_SubscriberHandle granted = nullptr;
-  api.check(api.subscribe(&granted, dispatch, this), "cuptiSubscribe");
-  handle_ = granted;
+  handle_ = subscriber_.take(dispatch, this);
   gate_.reset(), other_calls_.reset();
   has_records_ = false;
   const unsigned awaited = std::exchange(others_at_end_, 0);
@@ -98,14 +96,7 @@ void subscription::begin() {
     if (calls_[id] == call::other || calls_[id] == call::wait) continue;
     api.check(api.enable_callback(1, handle_, CUPTI_CB_DOMAIN_DRIVER_API, id), "cuptiEnableCallback");
   }
-  for (const auto id : {CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING, CUPTI_CBID_RESOURCE_MODULE_LOADED,
-                        CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING, CUPTI_CBID_RESOURCE_GRAPH_CREATED,
-                        CUPTI_CBID_RESOURCE_GRAPH_DESTROY_STARTING, CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED,
-                        CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED}) {
-    api.check(api.enable_callback(1, handle_, CUPTI_CB_DOMAIN_RESOURCE, id), "cuptiEnableCallback");
-  }
-  api.enable_callback(1, handle_, CUPTI_CB_DOMAIN_RESOURCE, node_updated);
-  api.enable_callback(1, handle_, state_domain, fatal_error);
+  switch_notices(handle_, true);
   watches_waits_ = false;
   follow_waits();
   let_launches_end();
@@ -113,6 +104,21 @@ void subscription::begin() {
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::milliseconds(20);
   while (threads_seen_ < awaited && std::chrono::steady_clock::now() < deadline)
     std::this_thread::sleep_for(std::chrono::microseconds(50));
+}
+
+// The callbacks that are not calls to the driver.
+void subscription::switch_notices(CUpti_SubscriberHandle handle, bool on) {
+  const cupti_api& api = cupti();
+  const std::uint32_t enable = on ? 1 : 0;
+  for (const auto id : {CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING, CUPTI_CBID_RESOURCE_MODULE_LOADED,
+                        CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING, CUPTI_CBID_RESOURCE_GRAPH_CREATED,
+                        CUPTI_CBID_RESOURCE_GRAPH_DESTROY_STARTING, CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED,
+                        CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED}) {
+    const CUptiResult result = api.enable_callback(enable, handle, CUPTI_CB_DOMAIN_RESOURCE, id);
+    if (on) api.check(result, "cuptiEnableCallback");
+  }
+  api.enable_callback(enable, handle, CUPTI_CB_DOMAIN_RESOURCE, node_updated);
+  api.enable_callback(enable, handle, state_domain, fatal_error);
 }
 
 void subscription::follow_waits() {
@@ -173,8 +179,10 @@ void subscription::suspend(std::chrono::milliseconds patience) {
     for (CUpti_CallbackId id = 1; id < most_calls; ++id) {
       if (calls_[id] <= call::graph) cupti().enable_callback(0, handle, CUPTI_CB_DOMAIN_DRIVER_API, id);
     }
+    switch_notices(handle, false);
     let_launches_end();
-    cupti().unsubscribe(handle);
+    // The caller's own callback cannot end meanwhile.
+    subscriber_.give_up(handle, launchers(), caller.is_within_hook ? std::chrono::milliseconds(0) : patience);
   }
   captures_ = 0;
   gate_.reset();
@@ -206,21 +214,22 @@ std::vector<CUcontext> subscription::contexts() {
 
 void subscription::dispatch(void* self, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) noexcept
     try {
-  auto& subscriber = *static_cast<subscription*>(self);
+  auto& ours = *static_cast<subscription*>(self);
+  const subscriber::visit visit(ours.subscriber_);
   if (domain == state_domain) [[unlikely]] {
     const auto& state = *static_cast<const state_data*>(data);
     const char* name = "an unknown error";
     cupti().result_name(state.result, &name);
-    const sync::guard lock(subscriber.contexts_mutex_);
-    subscriber.fatal_error_ = state.message == nullptr ? name : fmt::format("{}: {}", name, state.message);
+    const sync::guard lock(ours.contexts_mutex_);
+    ours.fatal_error_ = state.message == nullptr ? name : fmt::format("{}: {}", name, state.message);
     return;
   }
   if (own_calls::under_way()) [[unlikely]]
     return;
   if (domain == CUPTI_CB_DOMAIN_DRIVER_API && id < most_calls) [[likely]] {
-    subscriber.on_call(id, *static_cast<const CUpti_CallbackData*>(data));
+    ours.on_call(id, *static_cast<const CUpti_CallbackData*>(data));
   } else if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
-    subscriber.on_resource(id, *static_cast<const CUpti_ResourceData*>(data));
+    ours.on_resource(id, *static_cast<const CUpti_ResourceData*>(data));
   }
 } catch (const std::exception&) {
   record::count_loss(record::loss::memory);

@@ -9,6 +9,7 @@
 #include "cuda/driver_waits.hpp"
 #include "cuda/instrument.hpp"
 #include "cuda/launch_gate.hpp"
+#include "cuda/subscriber.hpp"
 #include "hooks/dispatcher.hpp"
 #include "sync/mutex.hpp"
 
@@ -43,7 +44,9 @@ class subscription {
   // Unsubscribes, once no thread waits within CUDA or after `patience`. `end` also forgets the contexts.
   void suspend(std::chrono::milliseconds patience = usual_patience);
   void end(std::chrono::milliseconds patience = usual_patience);
-  // Whether that patience has ever run out.
+  // Whether a callback outlasted that. CUPTI must then not be finalized.
+  [[nodiscard]] bool has_left_a_callback() const { return subscriber_.is_kept(); }
+  // Whether a wait has ever outlasted it.
   [[nodiscard]] bool has_cut_a_wait() const { return has_cut_a_wait_; }
   // For when CUPTI has ended, and the subscription with it.
   void forget() { handle_ = nullptr; }
@@ -83,6 +86,7 @@ class subscription {
 
   static call classify(std::string_view name);
   static void dispatch(void* self, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) noexcept;
+  static void switch_notices(CUpti_SubscriberHandle handle, bool on);
   void end_other_calls(CUpti_SubscriberHandle handle, std::chrono::milliseconds patience);
   void on_call(CUpti_CallbackId id, const CUpti_CallbackData& data);
   void on_other_call(CUpti_CallbackId id, const CUpti_CallbackData& data);
@@ -102,7 +106,8 @@ class subscription {
   hooks::dispatcher& hooks_;
   const std::vector<instrument*> instruments_;
   std::function<void()> on_new_context_;
-  std::atomic<CUpti_SubscriberHandle> handle_ = nullptr;
+  subscriber subscriber_;
+  std::atomic<CUpti_SubscriberHandle> handle_ = nullptr;  // while callbacks are on
   std::array<call, most_calls> calls_{};
   std::array<std::optional<driver_wait>, most_calls> waits_{};
   bool watches_waits_ = false, has_cut_a_wait_ = false;

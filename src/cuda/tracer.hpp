@@ -64,6 +64,7 @@ class tracer final : public record::gpu_source {
   std::vector<CUcontext> contexts_of_instruments();
   std::optional<rest> rest_at_once() REQUIRES(mutex_);
   rest pause_locked(std::chrono::milliseconds patience) REQUIRES(mutex_);
+  rest::outcome begin_rest(bool is_quiet, std::chrono::milliseconds patience) REQUIRES(mutex_);
   bool can_finalize() const REQUIRES(mutex_);
   void release(bool keeps_graphs, std::chrono::milliseconds patience = subscription::usual_patience) REQUIRES(mutex_);
   void finalize_cupti() REQUIRES(mutex_);

@@ -46,7 +46,8 @@ void tracer::release(bool keeps_graphs, std::chrono::milliseconds patience) {
 // Only cuptiFinalize makes launches as cheap as before. It destroys the context if another thread launches meanwhile,
 // and has done so when a graph was replayed during an earlier pause.
 bool tracer::can_finalize() const {
-  return !was_paused_ && cupti().can_restart() && finalizations_ < most_finalizations;
+  return !was_paused_ && !subscription_.has_left_a_callback() && cupti().can_restart() &&
+         finalizations_ < most_finalizations;
 }
 
 void tracer::finalize_cupti() {
@@ -92,11 +93,7 @@ tracer::rest tracer::let_go(const moment& now) {
     return {rest::refused, waited_ns};
   describe_new_devices();
   end_activity();
-  has_settled_ = true;
-  release(true);
-  finalize_cupti();
-  state_ = state::waiting, is_wanted_ = false;
-  return {rest::free, waited_ns};
+  return {begin_rest(true, subscription::usual_patience), waited_ns};
 }
 
 tracer::rest tracer::pause(std::chrono::milliseconds patience) {
@@ -111,12 +108,18 @@ tracer::rest tracer::pause_locked(std::chrono::milliseconds patience) {
   describe_new_devices();
   end_activity(patience);
   const record::u64 waited_ns = record::now_ns() - began;
+  return {begin_rest(false, patience), waited_ns};
+}
+
+// The records must have ended.
+tracer::rest::outcome tracer::begin_rest(bool is_quiet, std::chrono::milliseconds patience) {
   has_settled_ = true;
   const bool is_ours = subscription_.subscribed();
   release(true, patience);
-  stay_attached(is_ours);
+  const bool finalizes = is_quiet && can_finalize();
+  finalizes ? finalize_cupti() : stay_attached(is_ours);
   state_ = state::waiting, is_wanted_ = false;
-  return {rest::paused, waited_ns};
+  return finalizes ? rest::free : rest::paused;
 }
 
 }  // namespace kernlight::cuda

@@ -25,7 +25,7 @@ class gpu_source {
     std::chrono::milliseconds least_watch{}, patience{};
   };
   struct rest {
-    enum : std::uint8_t {
+    enum outcome : std::uint8_t {
       refused,  // tracing goes on
       free,     // launches cost what they do with no profiler
       paused    // they keep a part of the cost, for the rest of the process

@@ -1,3 +1,5 @@
+#include <functional>
+#include <future>
 #include <kernlight/kernlight.hpp>
 #include <random>
 #include <thread>
@@ -32,6 +34,21 @@ struct counting_hook : hook {
   std::atomic<int> entered = 0, exited = 0, wrong_turns = 0;
   std::atomic<bool> active = false;
 };
+
+struct cuda_hook : hook {
+  explicit cuda_hook(std::function<void()> on_enter) : hook(0, launches::cuda), body(std::move(on_enter)) {}
+  void enter(const launch_metadata& /*launch*/) override { body(); }
+  std::function<void()> body;
+};
+
+void expect_whole_session() {
+  const session next = start("next");
+  fake_launch("k", 1, 0);
+  next.finalize();
+  const auto found = topics::summarize({{next.path()}});
+  EXPECT_TRUE(found.complete());
+  EXPECT_EQ(found.files[0].kernels, 1U);
+}
 
 TEST_F(launch_hooks, exit_runs_in_reverse_priority_order_also_after_a_failed_launch) {
   std::string log;
@@ -79,6 +96,33 @@ TEST_F(launch_hooks, a_cuda_hook_sees_kernels_and_graphs_while_its_session_is_ac
   fake_replay(graph);
   run.finalize();
   EXPECT_EQ(log, "+ck-ck+cf-cf/c+c-c/c");
+}
+
+TEST_F(launch_hooks, cupti_is_not_let_go_while_another_thread_is_within_a_callback) {
+  using namespace std::chrono_literals;
+  for (const auto stay : {50ms, 60'000ms}) {
+    const int unsafe_before = fake_unsafe_switches();
+    std::promise<void> entered, ended;
+    const session run = start("run", std::make_shared<cuda_hook>([&] {
+                                entered.set_value();
+                                ended.get_future().wait_for(stay);
+                              }));
+    std::thread other([] { fake_launch("slow", 1, 0); });
+    entered.get_future().wait_for(60s);
+    run.finalize();
+    EXPECT_EQ(fake_unsafe_switches(), unsafe_before);
+    ended.set_value();
+    other.join();
+    expect_whole_session();
+  }
+}
+
+TEST_F(launch_hooks, a_cuda_hook_may_end_the_last_session) {
+  const int unsafe_before = fake_unsafe_switches();
+  start("run", std::make_shared<cuda_hook>([] { finalize(); }));
+  fake_launch("k", 1, 0);
+  expect_whole_session();
+  EXPECT_EQ(fake_unsafe_switches(), unsafe_before);
 }
 
 TEST_F(launch_hooks, session_start_and_stop_are_hook_points) {

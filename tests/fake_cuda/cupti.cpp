@@ -50,6 +50,7 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* subscriber, CUpti_CallbackFun
 
 CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle /*subscriber*/) {
   return change([] {
+    fake::unsafe_switches += fake::callbacks_under_way;
     cupti.subscribed = false;
     cupti.callbacks.clear();
   });
@@ -60,7 +61,7 @@ CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle /*subscr
   return change([&] {
     const bool shows_modules = domain == CUPTI_CB_DOMAIN_RESOURCE && cbid == CUPTI_CBID_RESOURCE_MODULE_PROFILED;
     if (shows_modules && cupti.kinds.empty()) ++fake::unsafe_switches;
-    if (domain == CUPTI_CB_DOMAIN_DRIVER_API && enable == 0) {
+    if (enable == 0) {
       if (cbid == CUPTI_DRIVER_TRACE_CBID_cuStreamSynchronize) fake::unsafe_switches += fake::waits_under_way;
       cupti.callbacks.erase({domain, cbid});
     } else {
@@ -146,5 +147,6 @@ CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext /*context*/, uint32_t /*
 
 CUptiResult cuptiFinalize() {
   ++fake::finalizations;
+  fake::unsafe_switches += fake::callbacks_under_way;
   return change([] { cupti = {}; });
 }

@@ -35,8 +35,10 @@ void notify(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) 
   if (!cupti.callbacks.contains({domain, id})) return;
   const auto callback = cupti.callback;
   void* callback_data = cupti.callback_data;
+  ++callbacks_under_way;
   lock.unlock();
   callback(callback_data, domain, id, data);
+  --callbacks_under_way;
 }
 
 void notify_graph(CUpti_CallbackId id, graph& whole, node* part = nullptr, node* original = nullptr) {

@@ -42,6 +42,8 @@ inline cupti_state& cupti = *new cupti_state;
 inline std::atomic<int> launches_under_way = 0, launches_cut = 0, finalizations = 0;
 // The second counts those that cost a thread its later records in the real CUPTI.
 inline std::atomic<int> waits_under_way = 0, unsafe_switches = 0;
+// To unsubscribe or finalize during one crashes the real CUPTI, and counts as an unsafe switch.
+inline std::atomic<int> callbacks_under_way = 0;
 
 // Every record takes this much of a buffer.
 inline constexpr std::size_t record_bytes = 256;

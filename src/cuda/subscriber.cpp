@@ -1,0 +1,34 @@
+#include "cuda/subscriber.hpp"
+
+#include <thread>
+#include <utility>
+
+#include "cuda/bystanders.hpp"
+#include "cuda/libraries.hpp"
+
+namespace kernlight::cuda {
+
+CUpti_SubscriberHandle subscriber::take(CUpti_CallbackFunc callback, void* data) {
+  CUpti_SubscriberHandle granted = nullptr, kept = std::exchange(kept_, nullptr);
+  // A place that was kept is free again if the program has finalized CUPTI since.
+  const CUptiResult result = cupti().subscribe(&granted, callback, data);
+  if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED && kept != nullptr) return kept;
+  cupti().check(result, "cuptiSubscribe");
+  return granted;
+}
+
+void subscriber::give_up(CUpti_SubscriberHandle handle, const std::vector<pid_t>& launchers,
+                         std::chrono::milliseconds patience) {
+  const auto deadline = std::chrono::steady_clock::now() + patience;
+  // A thread may be descheduled just outside the callback, where it is not counted.
+  while (visitors_ != 0 || !bystanders::all_move_on(launchers, deadline) || visitors_ != 0) {
+    if (std::chrono::steady_clock::now() >= deadline) {
+      kept_ = handle;
+      return;
+    }
+    std::this_thread::sleep_for(std::chrono::microseconds(50));
+  }
+  cupti().unsubscribe(handle);
+}
+
+}  // namespace kernlight::cuda
