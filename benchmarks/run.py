@@ -141,7 +141,8 @@ def ratio_of_means(pairs: list[list[float]]) -> str:
 
 def budget(seconds: float) -> None:
     columns = []
-    for result in in_turn(*(["budget_cost.py", which, seconds] for which in ["step", "decode"])):
+    # A decoding step is far shorter, and varies less.
+    for result in in_turn(["budget_cost.py", "step", seconds], ["budget_cost.py", "decode", seconds / 2]):
         plain = result["rest"].pop("plain")
         column = {"no profiler, ms": f"{1000 * result['step s']:.2f}"}
         column["`--overhead 1`, %"] = ratio_of_means(result["budget"])
