@@ -212,8 +212,8 @@ def test_cupti_is_attached_only_near_a_window(fake_gpu):
 def test_top_shows_a_running_job_and_ends_with_it(fake_gpu):
     with job(fake_gpu) as ask:
         ask("steps(30, 'gemm')")
-        screen = soon(lambda: cli("top", "--once"), lambda done: "gemm" in done.stdout)
-        assert "kernlight.klt: running" in screen.stdout and "A mean step" in screen.stdout
+        screen = soon(lambda: cli("top", "--once"), lambda done: "A mean step" in done.stdout)
+        assert all(each in screen.stdout for each in ["kernlight.klt: running", "A mean step", "gemm"])
         assert "WARNING" not in screen.stdout and screen.stderr == ""
         ours, theirs = pty.openpty()
         top = subprocess.Popen([*KERNLIGHT, "top"], stdout=theirs)
