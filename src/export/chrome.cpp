@@ -36,15 +36,15 @@ class chrome_writer final : public timeline_writer {
     std::vector<lane> lanes;
   };
 
-  // The spans of a thread must nest, so work that overlaps on a stream goes to further threads.
+  // The spans of a thread must nest, so work that may overlap on a stream goes to further threads.
   u64 lane_for(const timeline_event& event, stream_lanes& its) {
     constexpr std::size_t most_lanes = 1024;
     auto free = std::find_if(its.lanes.begin(), its.lanes.end(),
-                             [&](const lane& each) { return each.taken.is_free(event.time, event.duration); });
+                             [&](const lane& each) { return each.taken.is_known_free(event.time, event.duration); });
     if (free == its.lanes.end() && its.lanes.size() == most_lanes) --free;
     if (free == its.lanes.end()) {
       free = its.lanes.insert(free, {++last_lane_});
-      metadata("thread_name", event.pid, free->tid, fmt::format("{}, overlapping {}", its.name, its.lanes.size() - 1));
+      metadata("thread_name", event.pid, free->tid, fmt::format("{}, track {}", its.name, its.lanes.size()));
     }
     free->taken.claim(event.time, event.duration);
     return free->tid;

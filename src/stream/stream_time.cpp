@@ -13,7 +13,8 @@ std::ptrdiff_t claimed_time::first_ending_after(u64 time) const {
          taken_.begin();
 }
 
-bool claimed_time::is_free(u64 start, u64 duration) const {
+bool claimed_time::is_known_free(u64 start, u64 duration) const {
+  if (start < forgotten_.end && start + duration > forgotten_.start) return false;
   const auto next = taken_.begin() + first_ending_after(start);
   return next == taken_.end() || next->start >= start + duration;
 }
@@ -36,6 +37,7 @@ u64 claimed_time::claim(u64 start, u64 duration) {
   // Another thread's buffer can come late. Its neighbourhood stays, and so does the present.
   if (std::ssize(taken_) > most) {
     const auto from = at >= half + near ? taken_.begin() : taken_.end() - near - half;
+    forgotten_ = {std::min(forgotten_.start, from->start), std::max(forgotten_.end, from[half - 1].end)};
     taken_.erase(from, from + half);
   }
   return duration;

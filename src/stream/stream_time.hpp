@@ -14,9 +14,9 @@ namespace kernlight::stream {
 // Stretches of time. It remembers about a thousand, around those that were added last.
 class claimed_time {
  public:
-  // Returns how much of it was free.
+  // Returns how much of it was free, or is forgotten.
   format::u64 claim(format::u64 start, format::u64 duration);
-  [[nodiscard]] bool is_free(format::u64 start, format::u64 duration) const;
+  [[nodiscard]] bool is_known_free(format::u64 start, format::u64 duration) const;
 
  private:
   struct stretch {
@@ -24,7 +24,8 @@ class claimed_time {
   };
   [[nodiscard]] std::ptrdiff_t first_ending_after(format::u64 time) const;
 
-  std::vector<stretch> taken_;  // in order, and apart
+  std::vector<stretch> taken_;             // in order, and apart
+  stretch forgotten_{~format::u64{0}, 0};  // around all that it no longer has
 };
 
 class stream_time {

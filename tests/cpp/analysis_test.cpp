@@ -90,9 +90,19 @@ TEST(claimed_time, hands_out_each_tick_once_in_any_order) {
     const u64 start = time + random() % 300, duration = random() % (time % 1000 == 0 ? 200 : 8);
     u64 free = 0;
     for (u64 tick = start; tick < start + duration; ++tick) free += covered[tick] ? 0 : 1, covered[tick] = true;
-    ASSERT_TRUE(duration == 0 || taken.is_free(start, duration) == (free == duration));
+    ASSERT_TRUE(duration == 0 || taken.is_known_free(start, duration) == (free == duration));
     ASSERT_EQ(taken.claim(start, duration), free);
   }
+}
+
+TEST(claimed_time, what_it_has_forgotten_is_not_known_to_be_free) {
+  stream::claimed_time taken;
+  for (u64 time = 0; time < 100'000; time += 10) taken.claim(time, 5);
+  for (u64 time = 1; time < 100'000; time += 10) {
+    ASSERT_FALSE(taken.is_known_free(time, 6)) << time;
+    if (time < 50'000) taken.claim(time + 5, 1);
+  }
+  EXPECT_TRUE(taken.is_known_free(100'000, 5));
 }
 
 TEST_F(summary, only_work_of_one_stream_shares_its_time) {

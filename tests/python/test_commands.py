@@ -1,9 +1,12 @@
+import collections
 import csv
 import io
+import json
 import os
 import pty
 import re
 import subprocess
+from decimal import Decimal
 from pathlib import Path
 
 import pytest
@@ -11,7 +14,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import kernlight
-from support import KERNLIGHT, cli, python, report, strict_json, trace
+from support import KERNLIGHT, ROOT, cli, python, report, strict_json, trace
 
 COMMANDS = ["run", "report", "info", "export", "doctor"]
 READERS = [["report"], ["info"], ["export", "--to", "chrome", "-o", "out.json"]]
@@ -66,6 +69,20 @@ def test_the_chrome_trace_links_each_kernel_to_its_launch(recording):
         start, end = starts[kernel["args"]["correlation"]], ends[kernel["args"]["correlation"]]
         assert (start["tid"], end["tid"], end["ts"]) == (step["tid"], kernel["tid"], kernel["ts"])
         assert step["ts"] <= start["ts"] <= step["ts"] + step["dur"]
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("tests/data/**/*.klt")), ids=lambda path: path.name)
+def test_the_spans_of_a_chrome_track_nest(path):
+    """Perfetto drops those that cross."""
+    events = json.loads(cli("export", path, "--to", "chrome", "-o", "-").stdout, parse_float=Decimal)["traceEvents"]
+    open_ends = collections.defaultdict(list)
+    for span in sorted((each for each in events if each["ph"] == "X"), key=lambda each: (each["ts"], -each["dur"])):
+        ends = open_ends[span["pid"], span["tid"]]
+        while ends and ends[-1] <= span["ts"]:
+            ends.pop()
+        assert not ends or span["ts"] + span["dur"] <= ends[-1], span
+        ends.append(span["ts"] + span["dur"])
+    assert open_ends
 
 
 def test_info_counts_what_the_file_holds(recording):
