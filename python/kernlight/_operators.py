@@ -61,12 +61,15 @@ def _on_import(name: str, module: ModuleType) -> None:
 
 def _update() -> None:
     with _lock:
-        wants_operators, wants_ranges = _native.wanted_by_open_sessions()
-        if "torch" in _imported and (wants_operators or wants_ranges):
+        wants_operators, wants_ranges, has_budget = _native.wanted_by_open_sessions()
+        if "torch" in _imported and (wants_operators or wants_ranges or has_budget):
             _observe(_imported["torch"])
-        while _attached and not wants_operators:
-            _attached.popitem()[1]()
-        for name in _imported.keys() - _attached.keys() if wants_operators else ():
+        wanted = {
+            name for name in list(_imported) if (has_budget if _PARTS[name] is _watch_ranges else wants_operators)
+        }
+        for name in _attached.keys() - wanted:
+            _attached.pop(name)()
+        for name in wanted - _attached.keys():
             try:
                 _attached[name] = _PARTS[name](_imported[name])
             except Exception as error:
@@ -107,6 +110,11 @@ def _watch_loaders(data: ModuleType) -> Undo:
     return _native.stop_watching_torch
 
 
+def _watch_ranges(profiler: ModuleType) -> Undo:
+    _native.watch_ranges(profiler.record_function.__enter__)
+    return _native.stop_watching_ranges
+
+
 def _watch_compilations(callback: ModuleType) -> Undo:
     """Dynamo's list of callbacks would not do: `torch.compiler.reset` empties it."""
     owner = callback.CompilationCallbackHandler
@@ -145,6 +153,7 @@ def _contain_origin_fault(work: Callable[[], None]) -> None:
 _PARTS: dict[str, Callable[[ModuleType], Undo]] = {
     "gc": _watch_collections,
     "torch": _watch_modules,
+    "torch.autograd.profiler": _watch_ranges,
     "torch.utils.data": _watch_loaders,
     "torch._dynamo.callback": _watch_compilations,
     "torch._dynamo.output_graph": functools.partial(_watch_origins, "watch_graphs"),

@@ -1,6 +1,6 @@
-// Sees the calls of PyTorch's modules and DataLoaders.
+// Sees the calls of PyTorch's modules, DataLoaders and ranges.
 //
-// It changes the C entry point of three Python functions. They stay the same objects, with the same code, and gain no
+// It changes the C entry point of four Python functions. They stay the same objects, with the same code, and gain no
 // frame, so neither Dynamo nor a traceback can tell.
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
@@ -42,7 +42,7 @@ class entry_point {
   vectorcallfunc ours_ = nullptr;
 };
 
-entry_point module_call, epoch_start, worker_loop;
+entry_point module_call, epoch_start, worker_loop, range_start;
 PyTypeObject* module_type = nullptr;
 module_labels& labels = *new module_labels;
 pid_t iterating_process = 0;
@@ -79,6 +79,19 @@ PyObject* run_worker(PyObject* function, PyObject* const* arguments, std::size_t
   return worker_loop.original(function, arguments, count, keywords);
 }
 
+bool may_end_step(PyObject* range) {
+  const nb::object name = nb::getattr(range, "name", nb::none());
+  std::string_view text;
+  return nb::try_cast(name, text) && runtime->sites.before_range(text);
+}
+
+PyObject* start_range(PyObject* function, PyObject* const* arguments, std::size_t count, PyObject* keywords) {
+  const bool is_watched = PyVectorcall_NARGS(count) > 0 && may_end_step(arguments[0]);
+  PyObject* result = range_start.original(function, arguments, count, keywords);
+  if (is_watched) runtime->sites.after_range_began();
+  return result;
+}
+
 }  // namespace
 
 void bind_operators(nb::module_& module) {
@@ -87,8 +100,12 @@ void bind_operators(nb::module_& module) {
   });
   module.def("wanted_by_open_sessions", [] {
     unsigned kept = 0;
-    for (const detail::session_summary& each : runtime->sessions.list()) kept |= each.options.wanted(false);
-    return nb::make_tuple((kept & options::operators) != 0, (kept & options::step_scope) != 0);
+    bool has_budget = false;
+    for (const detail::session_summary& each : runtime->sessions.list()) {
+      kept |= each.options.wanted(false);
+      has_budget = has_budget || each.options.retention.has_budget();
+    }
+    return nb::make_tuple((kept & options::operators) != 0, (kept & options::step_scope) != 0, has_budget);
   });
   module.def("watch_modules", [](const nb::type_object& base, nb::handle call) {
     module_type = reinterpret_cast<PyTypeObject*>(base.ptr());
@@ -98,6 +115,8 @@ void bind_operators(nb::module_& module) {
     epoch_start.replace(iterate, start_epoch);
     worker_loop.replace(work, run_worker);
   });
+  module.def("watch_ranges", [](nb::handle enter) { range_start.replace(enter, start_range); });
+  module.def("stop_watching_ranges", [] { range_start.put_back(); });
   module.def("stop_watching_torch", [] {
     for (entry_point* each : {&module_call, &epoch_start, &worker_loop}) each->put_back();
     labels.clear();

@@ -247,7 +247,8 @@ site_calls own_site_calls() {
   };
   return {on_torch_loaded,         leave_out_operators,   record::read_python_line, record::intern_site,
           record::enter_module,    record::enter_range,   record::exit_call,        add_wait,
-          record::begin_compiling, record::end_compiling, record::mark_step};
+          record::begin_compiling, record::end_compiling, record::mark_step,        torch::before_range,
+          torch::after_range_began};
 }
 
 gpu_calls own_gpu_calls() {

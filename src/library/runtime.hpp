@@ -110,6 +110,8 @@ struct site_calls {
   void (*begin_compiling)(bool traces) noexcept;
   void (*end_compiling)(bool traces, std::string_view name, std::uint64_t start_ns) noexcept;
   void (*mark_step)() noexcept;
+  bool (*before_range)(std::string_view name) noexcept;
+  void (*after_range_began)() noexcept;
 };
 
 // For the driver, NVTX, and whoever shares the GPU with us. See cuda/tracer.hpp and nvtx.hpp.

@@ -147,7 +147,7 @@ bool retention::chooses(u64 occurrence) const {
 }
 
 unsigned recording::wanted(bool is_resting) const {
-  const unsigned always = (keeps(operators) ? pauses_of_host : 0) | (retention.has_budget() ? step_scope : 0);
+  const unsigned always = keeps(operators) ? pauses_of_host : 0;
   return always | (is_resting ? kept & (source | step_scope) : kept | launches);
 }
 

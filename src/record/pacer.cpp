@@ -126,6 +126,13 @@ bool pacer::is_step_scope(std::string_view name) {
   return std::ranges::any_of(sessions_, [&](const auto& each) { return each.second.options.step == name; });
 }
 
+bool pacer::announce(std::string_view name) {
+  if (!is_step_scope(name)) return false;
+  const sync::guard lock(mutex_);
+  if (bursts_ && sessions_.at(budgeted_).options.step == name) recorder_.do_without_ranges(budgeted_);
+  return true;
+}
+
 void pacer::end_range(std::string_view name) {
   if (is_step_scope(name)) end_step(step_source::scope, 0);
 }
@@ -145,7 +152,7 @@ void pacer::pass_scope(std::string_view name, bool begins) {
     }
   }
   lock.unlock();
-  if (!begins && is_step_scope(name)) end_step(step_source::scope, 0, caller::library);
+  if (!begins && announce(name)) end_step(step_source::scope, 0, caller::library);
 }
 
 void pacer::update(caller from, const std::function<void()>& publish) {

@@ -45,6 +45,8 @@ class pacer {
 
   // See step_ends.hpp.
   void end_step(format::step_source source, u64 key, caller from = caller::program) EXCLUDES(mutex_);
+  // For a scope or range that is seen without a lasting callback of PyTorch's. Returns whether it ends a step.
+  bool announce(std::string_view name) EXCLUDES(mutex_);
   void end_range(std::string_view name) EXCLUDES(mutex_);
   void pass_scope(std::string_view name, bool begins) EXCLUDES(mutex_);
 

@@ -237,6 +237,16 @@ void recorder::set_resting(session_id session, bool is_resting) {
   to_.on_details();
 }
 
+void recorder::do_without_ranges(session_id session) {
+  {
+    const sync::guard lock(table_mutex_);
+    const auto found = sessions_.find(session);
+    if (found == sessions_.end() || !std::exchange(found->second.needs_all_ranges, false)) return;
+    publish_audience();
+  }
+  to_.on_details();
+}
+
 void recorder::leave_out_operators() {
   const sync::guard lock(table_mutex_);
   left_out_ = options::operators | options::step_scope | options::pauses_of_host;
@@ -250,7 +260,7 @@ void recorder::publish_audience() {
   for (const auto& [id, each] : sessions_) {
     if (!each.active) continue;
     members.push_back(id);
-    wanted |= each.plan.options.wanted(each.is_resting);
+    wanted |= each.plan.options.wanted(each.is_resting) & ~(each.needs_all_ranges ? 0U : options::step_scope);
     python = python || each.plan.options.context == format::context::python;
   }
   audience_id audience = 0;

@@ -20,9 +20,10 @@ struct session_info {
   session_plan plan;
   std::filesystem::path path;
   bool active = true;
-  bool is_resting = false;  // it does without the costly sources for now; see pacer.hpp
-  bool resumed = false;     // by the `start` that returned this
-  bool is_lent = false;     // it is that of `kernlight run`, and the program has started it too
+  bool is_resting = false;       // it does without the costly sources for now; see pacer.hpp
+  bool needs_all_ranges = true;  // of PyTorch's, to find the one of `--step`
+  bool resumed = false;          // by the `start` that returned this
+  bool is_lent = false;          // it is that of `kernlight run`, and the program has started it too
 };
 
 // The sessions of a process, and the thread that writes them.
@@ -71,6 +72,7 @@ class recorder {
   record::pacer& pace() { return pacer_; }
   // For the pacer.
   void set_resting(session_id session, bool is_resting) EXCLUDES(table_mutex_);
+  void do_without_ranges(session_id session) EXCLUDES(table_mutex_);
   [[nodiscard]] u64 launches_seen() const { return launches_seen_; }
 
   // For the GPU source, from any thread.

@@ -17,6 +17,7 @@ void with_pacer(auto&& tell) noexcept try {
 }
 
 bool is_watched(std::string_view name) { return (watched_names & bit_of_name(name)) != 0; }
+bool is_of_optimizer(std::string_view range) { return range.starts_with("Optimizer.step#"); }
 
 }  // namespace
 
@@ -26,11 +27,18 @@ void tell_pacer_of_scope(u32 path, bool begins) noexcept {
     with_pacer([&](pacer& its) { its.pass_scope(name, begins); });
 }
 
+bool announce_range(std::string_view name) noexcept {
+  if (!pacer_wants_steps.load(std::memory_order_relaxed) || current_audience == 0) return false;
+  bool ends_step = false;
+  if (is_watched(name)) with_pacer([&](pacer& its) { ends_step = its.announce(name); });
+  return ends_step || is_of_optimizer(name);
+}
+
 void pass_range(u32 site) noexcept {
   if (!pacer_wants_steps.load(std::memory_order_relaxed)) return;
   const name_table::entry& range = names[site];
   if (is_watched(range.text)) with_pacer([&](pacer& its) { its.end_range(range.text); });
-  if (!range.text.starts_with("Optimizer.step#") || current_thread->borrows_position) return;
+  if (!is_of_optimizer(range.text) || current_thread->borrows_position) return;
   const interpreter* python = the_interpreter;
   const u64 key = format::hash(range.text) + (python == nullptr ? 0 : python->stepping_optimizer());
   with_pacer([&](pacer& its) { its.end_step(step_source::optimizer, key); });

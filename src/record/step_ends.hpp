@@ -24,6 +24,8 @@ inline void pass_scope(u32 path, bool begins) {
     tell_pacer_of_scope(path, begins);
 }
 
+// Before a range of PyTorch's that Python opens. Returns whether the pacer wants its end.
+bool announce_range(std::string_view name) noexcept;
 // After the end of a range of PyTorch's.
 void pass_range(u32 site) noexcept;
 

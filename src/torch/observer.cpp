@@ -33,6 +33,7 @@ struct registration {
   bool is_found GUARDED_BY(mutex) = false;
   interest present GUARDED_BY(mutex) = interest::nothing;
   u64 handle GUARDED_BY(mutex) = 0;
+  std::atomic<int> beginning_ranges = 0;
   std::atomic<void (*)(std::string)> note = nullptr;
   std::atomic<record::audience_id> told_of_inputs = 0;
 };
@@ -200,6 +201,13 @@ void on_end(const abi::call& call, abi::context* context) noexcept try {
   record::count_loss(record::loss::memory);
 }
 
+void change_beginning_ranges(int by) noexcept try {
+  registered().beginning_ranges += by;
+  follow_sessions();
+} catch (const std::exception&) {
+  record::count_loss(record::loss::memory);
+}
+
 }  // namespace
 
 std::string on_loaded(std::string_view version, bool is_release_build, void (*note)(std::string text)) {
@@ -223,9 +231,10 @@ std::string on_loaded(std::string_view version, bool is_release_build, void (*no
 void follow_sessions() {
   registration& own = registered();
   const sync::guard lock(own.mutex);
-  const interest wanted = record::wants_operators()                             ? interest::everything
-                          : (record::wanted_details & options::step_scope) != 0 ? interest::ranges
-                                                                                : interest::nothing;
+  const bool wants_ranges = (record::wanted_details & options::step_scope) != 0 || own.beginning_ranges > 0;
+  const interest wanted = record::wants_operators() ? interest::everything
+                          : wants_ranges            ? interest::ranges
+                                                    : interest::nothing;
   if (!own.is_found || wanted == own.present) return;
   // A call that has begun still gets its end.
   if (std::exchange(own.present, wanted) != interest::nothing) libtorch.remove_callback(own.handle);
@@ -235,6 +244,14 @@ void follow_sessions() {
   callback.scopes[static_cast<std::size_t>(abi::scope::user)] = true;
   own.handle = libtorch.add_callback(callback);
 }
+
+bool before_range(std::string_view name) noexcept {
+  if (!record::announce_range(name)) return false;
+  change_beginning_ranges(1);
+  return true;
+}
+
+void after_range_began() noexcept { change_beginning_ranges(-1); }
 
 sync::mutex& observer_mutex() { return registered().mutex; }
 

@@ -14,6 +14,11 @@ std::string on_loaded(std::string_view version, bool is_release_build, void (*no
 // Adds or removes the callback, by what the active sessions want. Call it whenever that has changed.
 void follow_sessions();
 
+// Around the start of a range that Python opens. Any callback slows every node of a backward pass, so between bursts
+// there is one only while a range begins that may end a step. Call the second if the first returns true.
+bool before_range(std::string_view name) noexcept;
+void after_range_began() noexcept;
+
 // Hold it across a fork.
 sync::mutex& observer_mutex();
 

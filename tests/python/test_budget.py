@@ -122,6 +122,43 @@ def test_the_optimizer_ends_the_steps_and_operators_are_those_of_the_bursts(torc
     assert {row["path"]: row["count"] for row in found["modules"]} == {"": 5, "0": 5, "1": 5}
 
 
+@pytest.mark.parametrize(
+    ("around", "flags", "found_by", "keeps_callback"),
+    [
+        ("contextlib.nullcontext()", [], "optimizer", False),
+        ("contextlib.nullcontext()", ["--no-operators"], "optimizer", False),
+        ("kernlight.scope('round')", ["--step", "round"], "scope", False),
+        ("torch.profiler.record_function('round')", ["--step", "round"], "scope", False),
+        ("torch.profiler.record_function('round')", ["--step", "round", "--no-operators"], "scope", False),
+        ("native_range('round')", ["--step", "round"], "scope", True),
+    ],
+)
+def test_between_bursts_pytorch_has_a_callback_only_if_the_steps_need_it(
+    torch, around, flags, found_by, keeps_callback
+):
+    code = f"""
+        import contextlib, ctypes, time, kernlight
+        has_callback = ctypes.CDLL("libtorch_cpu.so")._ZN2at18hasGlobalCallbacksEv
+        has_callback.restype = ctypes.c_bool
+        @contextlib.contextmanager
+        def native_range(name):
+            handle = torch.ops.profiler._record_function_enter_new(name, None)
+            yield
+            torch.ops.profiler._record_function_exit._RecordFunction(handle)
+        optimizer = torch.optim.SGD([torch.ones(1, requires_grad=True)], 0.01)
+        for step in range(50):
+            with {around}:
+                gpu.fake_launch(b"work", 1000, 7), time.sleep(0.003)
+                optimizer.step()
+                had_callback = has_callback()
+        print(had_callback)
+    """
+    done = run(torch, code, flags=["--overhead", "0.01", *flags])
+    assert done.stdout.split() == [str(keeps_callback)]
+    steps = report()["steps"]
+    assert (steps["found_by"], steps["count"], steps["steady"]) == (found_by, 50, 4)
+
+
 def test_without_steps_it_traces_stretches_of_time(fake_gpu):
     attached = json.loads(run(fake_gpu, LOOP, "loop(800, end=int)", flags=["--overhead", "1"]).stdout)
     found = report()
