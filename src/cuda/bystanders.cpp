@@ -6,7 +6,8 @@
 #include <ctime>
 #include <filesystem>
 #include <fstream>
-#include <thread>
+
+#include "sync/soon.hpp"
 
 namespace kernlight::cuda {
 namespace {
@@ -79,10 +80,10 @@ bool bystanders::all_move_on(const std::vector<pid_t>& threads, std::chrono::ste
   std::vector<std::chrono::nanoseconds> before(threads.size());
   std::ranges::transform(threads, before.begin(), cpu_time_of);
   for (std::size_t at = 0; at < threads.size(); ++at) {
-    while (cpu_time_of(threads[at]) < before[at] + 50us && !sleeps_or_has_ended(threads[at])) {
-      if (std::chrono::steady_clock::now() >= deadline) return false;
-      std::this_thread::sleep_for(50us);
-    }
+    const auto has_moved_on = [&] {
+      return cpu_time_of(threads[at]) >= before[at] + 50us || sleeps_or_has_ended(threads[at]);
+    };
+    if (!sync::soon(has_moved_on, deadline - std::chrono::steady_clock::now())) return false;
   }
   return true;
 }

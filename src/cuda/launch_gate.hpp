@@ -6,6 +6,8 @@
 #include <memory>
 #include <thread>
 
+#include "sync/soon.hpp"
+
 namespace kernlight::cuda {
 
 // Keeps launches out of CUPTI while its records are switched or fetched. A forced flush takes away the buffer into
@@ -29,8 +31,8 @@ class launch_gate {
     for (std::uint64_t seen = state_; round_of(seen) == ticket && !state_.compare_exchange_weak(seen, seen - 1);) {
     }
   }
-  bool empties_within(std::chrono::milliseconds patience = std::chrono::milliseconds(100)) {
-    return soon([&] { return static_cast<std::uint32_t>(state_) == 0; }, patience);
+  bool empties_within(std::chrono::milliseconds patience = usual_patience) {
+    return sync::soon([&] { return static_cast<std::uint32_t>(state_) == 0; }, patience);
   }
   // Forgets who is inside: without callbacks, they left unseen.
   void reset() { state_ = std::uint64_t{round_of(state_) + 1} << 32; }
@@ -45,29 +47,20 @@ class launch_gate {
     // CUPTI goes on with a launch for a moment after its last callback, or for longer if the thread is descheduled
     // there. Only its next launch shows that it is through.
     if (was_used_.exchange(false)) std::this_thread::sleep_for(std::chrono::microseconds(100));
-    soon([&] { return waiting_ == 0 || waiting_ >= others; }, std::chrono::milliseconds(5));
+    sync::soon([&] { return waiting_ == 0 || waiting_ >= others; }, std::chrono::milliseconds(5));
     return std::unique_ptr<launch_gate, opener>(this);
   }
 
  private:
+  static constexpr std::chrono::milliseconds usual_patience{100};
+
   static std::uint32_t round_of(std::uint64_t state) { return static_cast<std::uint32_t>(state >> 32); }
 
   [[gnu::noinline]] bool wait_until_open() {
     ++waiting_;
-    const bool is_open = soon([&] { return !closed_; });
+    const bool is_open = sync::soon([&] { return !closed_; }, usual_patience);
     --waiting_;
     return is_open;
-  }
-
-  static bool soon(auto&& is_so, std::chrono::milliseconds patience = std::chrono::milliseconds(100)) {
-    if (is_so()) [[likely]]
-      return true;
-    const auto deadline = std::chrono::steady_clock::now() + patience;
-    while (!is_so()) {
-      if (std::chrono::steady_clock::now() > deadline) return false;
-      std::this_thread::sleep_for(std::chrono::microseconds(20));
-    }
-    return true;
   }
 
   std::atomic<std::uint64_t> state_ = std::uint64_t{1} << 32;  // the round, which is never 0, and how many are inside

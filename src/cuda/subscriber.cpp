@@ -1,10 +1,10 @@
 #include "cuda/subscriber.hpp"
 
-#include <thread>
 #include <utility>
 
 #include "cuda/bystanders.hpp"
 #include "cuda/libraries.hpp"
+#include "sync/soon.hpp"
 
 namespace kernlight::cuda {
 
@@ -21,14 +21,14 @@ void subscriber::give_up(CUpti_SubscriberHandle handle, const std::vector<pid_t>
                          std::chrono::milliseconds patience) {
   const auto deadline = std::chrono::steady_clock::now() + patience;
   // A thread may be descheduled just outside the callback, where it is not counted.
-  while (visitors_ != 0 || !bystanders::all_move_on(launchers, deadline) || visitors_ != 0) {
-    if (std::chrono::steady_clock::now() >= deadline) {
-      kept_ = handle;
-      return;
-    }
-    std::this_thread::sleep_for(std::chrono::microseconds(50));
+  const auto is_empty = [&] {
+    return visitors_ == 0 && bystanders::all_move_on(launchers, deadline) && visitors_ == 0;
+  };
+  if (sync::soon(is_empty, patience)) {
+    cupti().unsubscribe(handle);
+  } else {
+    kept_ = handle;
   }
-  cupti().unsubscribe(handle);
 }
 
 }  // namespace kernlight::cuda

@@ -9,6 +9,7 @@
 #include "cuda/launch_parameters.hpp"
 #include "record/launches.hpp"
 #include "record/losses.hpp"
+#include "sync/soon.hpp"
 
 namespace kernlight::cuda {
 namespace {
@@ -101,9 +102,7 @@ void subscription::begin() {
   follow_waits();
   let_launches_end();
   // A thread that was descheduled within a launch needs longer. Its next launch shows that it is through.
-  const auto deadline = std::chrono::steady_clock::now() + std::chrono::milliseconds(20);
-  while (threads_seen_ < awaited && std::chrono::steady_clock::now() < deadline)
-    std::this_thread::sleep_for(std::chrono::microseconds(50));
+  sync::soon([&] { return threads_seen_ >= awaited; }, std::chrono::milliseconds(20));
 }
 
 // The callbacks that are not calls to the driver.
