@@ -117,27 +117,39 @@ def figures_of(path: str) -> dict[str, Any]:
     return json.loads(subprocess.check_output([PROGRAM, "report", path, "--format", "json"]))
 
 
-def errors_of_estimates(step: Step, count: int) -> dict[str, float]:
-    """In percent: the worst of the ten top kernels, and the worst part of the budget in points of the step."""
-    with kernlight.start("whole") as session:
+def whole_recording(name: str, step: Step, count: int) -> dict[str, Any]:
+    with kernlight.start(name) as session:
         seconds_of(step, count)
         session.deactivate()
         rest(step)
-    sample, whole = figures_of("budget.klt"), figures_of("whole.klt")
+    return figures_of(f"{name}.klt")
+
+
+def worst_part(found: dict[str, Any], whole: dict[str, Any]) -> str:
+    """The largest difference between the parts of two steps, in points of the step."""
+    ours, theirs = (
+        {row["part"]: 100 * row["total_ns"] / each["steps"]["total_ns"] for row in each["steps"]["budget"]}
+        for each in (found, whole)
+    )
+    part = max(ours, key=lambda name: abs(ours[name] - theirs[name]))
+    return f"{ours[part] - theirs[part]:+.1f} ({part})"
+
+
+def errors_of_estimates(step: Step, count: int) -> dict[str, str]:
+    """A second full recording shows how far the host's own speed moves the parts."""
+    whole, again = (whole_recording(name, step, count) for name in ("whole", "again"))
+    sample = figures_of("budget.klt")
     estimates = {row["name"]: row["step_ns"] for row in sample["overhead"]["estimates"]}
     top = sorted(whole["kernels"], key=lambda row: -row["total_ns"])[:10]
     kernels = [estimates[row["name"]] * count / row["total_ns"] - 1 for row in top if row["name"] in estimates]
-    shares = [
-        [row["total_ns"] / each["steps"]["total_ns"] for row in each["steps"]["budget"]] for each in (sample, whole)
-    ]
+    counts = sample["steps"]["timed"], sample["steps"]["steady"], sample["overhead"]["bursts"]
     return {
-        "steps timed": sample["steps"]["timed"],
-        "steps traced": sample["steps"]["steady"],
-        "bursts": sample["overhead"]["bursts"],
-        "own estimate of the cost, %": 100 * sample["overhead"]["share"],
-        "top kernels that it found": len(kernels),
-        "worst error of those, %": 100 * max(map(abs, kernels)),
-        "worst error of a part of the step, points": 100 * max(abs(a - b) for a, b in zip(*shares, strict=True)),
+        "steps timed; traced; bursts": "; ".join(map(str, counts)),
+        "own estimate of the cost, %": f"{100 * sample['overhead']['share']:.2f}",
+        "top kernels that it found": str(len(kernels)),
+        "worst error of those, %": f"{100 * max(map(abs, kernels)):.1f}",
+        "worst error of a part of the step, points": worst_part(sample, whole),
+        "the same between two full recordings": worst_part(again, whole),
     }
 
 
@@ -151,7 +163,7 @@ def main(which: str, seconds: float) -> None:
         "budget": with_budget(step, round(0.5 / step_s), seconds),
         "rest": at_rest(step, round(0.01 / step_s) + 1, seconds / 2),
         "start s": [start_latency(step) for _ in range(3)],
-        "estimates": errors_of_estimates(step, round(seconds / 20 / step_s) + 10),
+        "estimates": errors_of_estimates(step, round(seconds / 30 / step_s) + 10),
     }
     print(json.dumps(figures), flush=True)
 

@@ -1,9 +1,9 @@
 """Times the workloads under each named tool, and prints microseconds a unit as JSON.
 
-python launch_cost.py LOOP_LIBRARY launches|triton|step|both SECONDS BATCHES TOOL...
+python launch_cost.py LOOP_LIBRARY launches|triton|step|both [SECONDS BATCHES TOOL...]
 
-The first round runs the tools in the order given. Shuffled rounds follow until the seconds have passed; only tools
-that let go of CUPTI can have those.
+The tools, which must let go of CUPTI, take shuffled turns until the seconds have passed. Without any, it is one of
+several processes that take turns, and does what each line of its input says; see workers.py.
 """
 
 import json
@@ -15,6 +15,8 @@ from pathlib import Path
 import torch
 import workloads
 from tools import TOOLS, checked_info, let_go_of_cupti, wait_for_turn
+
+Work = dict[str, workloads.Workload]
 
 
 def lower_quintile(workload: workloads.Workload, batches: int) -> float:
@@ -30,38 +32,67 @@ def lower_quintile(workload: workloads.Workload, batches: int) -> float:
     return sorted(times)[batches // 5]
 
 
-def measure(tool: str, work: dict[str, workloads.Workload], batches: int) -> dict[str, float]:
-    with TOOLS[tool]():
-        figures = {name: lower_quintile(each, batches) for name, each in work.items()}
-        stopping = time.perf_counter()
-    figures["stop s"] = time.perf_counter() - stopping
-    figures["bytes"] = sum(
-        file.stat().st_size for file in [*Path().glob("out.*"), *Path().glob("out.*/*")] if file.is_file()
-    )
-    if tool.startswith("kernlight"):
+def turn(work: Work, batches: int) -> dict[str, float]:
+    return {name: lower_quintile(each, batches) for name, each in work.items()}
+
+
+def check_recordings() -> None:
+    if any(Path("done").iterdir()):
+        checked_info("done")
+
+
+def put_away_recording() -> None:
+    if Path("out.klt").exists():
         let_go_of_cupti()
         Path("out.klt").rename(f"done/{time.monotonic_ns()}.klt")
-    return figures
 
 
-def main(loop_library: str, which: str, seconds: float, batches: int, tools: list[str]) -> None:
-    work = workloads.launches(loop_library) if which in ("launches", "both") else {}
-    work |= workloads.triton_launches() if which == "triton" else {}
-    work |= workloads.gpt2() if which in ("step", "both") else {}
-    for each in work.values():
-        lower_quintile(each, 5)
-    Path("done").mkdir()
-    wait_for_turn()
-
+def paired(work: Work, seconds: float, batches: int, tools: list[str]) -> None:
     deadline, shuffler = time.monotonic() + seconds, random.Random(0)
-    results = {tool: [measure(tool, work, batches)] for tool in tools}
+    results: dict[str, list[dict[str, float]]] = {tool: [] for tool in tools}
     while time.monotonic() < deadline:
         for tool in shuffler.sample(tools, len(tools)):
-            results[tool].append(measure(tool, work, batches))
-    if any(tool.startswith("kernlight") for tool in tools):
-        checked_info("done")
+            with TOOLS[tool]():
+                results[tool].append(turn(work, batches))
+            put_away_recording()
+    check_recordings()
     print(json.dumps(results), flush=True)
 
 
+def take_turns(work: Work, batches: int = 2) -> None:
+    """Each turn has one batch more, to warm up."""
+
+    def until_told() -> tuple[str, int]:
+        count = 0
+        print("{}", flush=True)
+        while not (word := input()):
+            print(json.dumps(turn(work, batches)), flush=True)
+            count += batches + 1
+        return word, count
+
+    tool, _ = until_told()
+    with TOOLS[tool]():
+        _, count = until_told()
+        stopping = time.perf_counter()
+    stop_s = time.perf_counter() - stopping
+    size = sum(file.stat().st_size for file in [*Path().glob("out.*"), *Path().glob("out.*/*")] if file.is_file())
+    put_away_recording()
+    check_recordings()
+    print(json.dumps({"stop_s": stop_s, "batch_bytes": size / count}), flush=True)
+
+
+def main(loop_library: str, which: str, *rest: str) -> None:
+    work = workloads.launches(loop_library) if which in ("launches", "both") else {}
+    work |= workloads.triton_launches() if which == "triton" else {}
+    work |= workloads.gpt2() if which in ("step", "both") else {}
+    turn(work, 5)
+    Path("done").mkdir()
+    wait_for_turn()
+    if rest:
+        paired(work, float(rest[0]), int(rest[1]), list(rest[2:]))
+    else:
+        take_turns(work)
+
+
 if __name__ == "__main__":
-    main(sys.argv[1], sys.argv[2], float(sys.argv[3]), int(sys.argv[4]), sys.argv[5:])
+    main(*sys.argv[1:])

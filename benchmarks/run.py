@@ -5,7 +5,6 @@ It needs a GPU, nvcc, PyTorch, Triton, transformers and TritonParse.
 """
 
 import argparse
-import contextlib
 import json
 import math
 import os
@@ -14,38 +13,16 @@ import statistics
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+
+from workers import Apart, Rounds, in_turn, paired_and_apart
 
 HERE = Path(__file__).resolve().parent
 PEERS = ["Proton, totals", "Proton, timeline", "torch.profiler"]
 LOOPS = ["C++ loop", "torch.add", "Triton", "graph node"]
 STEP = "GPT-2 step"
 WITHOUT_GPU = ["scopes", "hooks", "compiling", "analysis"]
-Rounds = list[dict[str, float]]
-
-
-def in_turn(*commands: list[object]) -> Iterator[Any]:
-    """Starts each script in a fresh folder, lets them run one at a time, and yields the JSON that each prints."""
-    with contextlib.ExitStack() as stack:
-        workers = []
-        for name, *arguments in commands:
-            folder = stack.enter_context(tempfile.TemporaryDirectory())
-            words = [sys.executable, str(HERE / str(name)), *map(str, arguments)]
-            worker = subprocess.Popen(words, cwd=folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
-            workers.append(stack.enter_context(worker))
-        for worker in workers:
-            if "ready\n" not in worker.stdout:
-                raise SystemExit(f"{worker.args} failed")
-        for worker in workers:
-            print(file=worker.stdin, flush=True)
-            result = next((line for line in worker.stdout if line.startswith("{")), None)
-            if result is None:
-                raise SystemExit(f"{worker.args} failed")
-            worker.kill()  # its clean-up would disturb the next
-            worker.wait()
-            yield json.loads(result)
 
 
 def table(heading: list[str], rows: list[list[str]]) -> None:
@@ -80,55 +57,58 @@ def paired_table(results: dict[str, Rounds], names: list[str]) -> None:
     table([f"{len(results['plain'])} rounds", *(f"{name}, {'%' if name == STEP else 'µs'}" for name in names)], rows)
 
 
+def apart_table(apart: dict[str, Apart], name: str, heading: list[str]) -> None:
+    rows = [
+        [tool, differences(name, its.rounds, its.baselines), f"{its.batch_bytes / 1000:.1f}"]
+        for tool, its in apart.items()
+    ]
+    table(["One process each", *heading], rows)
+
+
 def launches(loop_library: Path, seconds: float) -> None:
     # The host's speed drifts within seconds, so paired rounds are short and many.
     paired = ["plain", "floor", "kernlight"]
     alone = ["kernlight", "kernlight, Triton hook", "kernlight, Python stacks", "Proton, Triton hook", *PEERS]
-    results = in_turn(
-        ["launch_cost.py", loop_library, "launches", seconds, 3, *paired, "kernlight, Triton hook"],
-        ["launch_cost.py", loop_library, "step", seconds, 5, *paired],
-        *(["launch_cost.py", loop_library, "both", 0, 35, "plain", tool] for tool in alone),
+    (loops, step), apart = paired_and_apart(
+        [
+            ["launch_cost.py", loop_library, "launches", seconds, 3, *paired, "kernlight, Triton hook"],
+            ["launch_cost.py", loop_library, "step", seconds, 5, *paired],
+        ],
+        ["launch_cost.py", loop_library, "both"],
+        alone,
+        rounds=12,
     )
-    paired_table(next(results), LOOPS)
-    paired_table(next(results), [STEP])
+    paired_table(loops, LOOPS)
+    paired_table(step, [STEP])
     rows = []
-    for tool, result in zip(alone, results, strict=True):
-        added = [differences(name, result[tool], result["plain"]) for name in [*LOOPS, STEP]]
-        rows.append([tool, *added, f"{result[tool][0]['stop s']:.3f}", f"{result[tool][0]['bytes'] / 1e6:.2f}"])
-    table(["One process each", *(f"{name}, µs" for name in LOOPS), f"{STEP}, %", "stop, s", "file, MB"], rows)
+    for tool, its in apart.items():
+        added = [differences(name, its.rounds, its.baselines) for name in [*LOOPS, STEP]]
+        rows.append([tool, *added, f"{its.stop_s:.3f}", f"{its.batch_bytes / 1e3:.1f}"])
+    table(["One process each", *(f"{name}, µs" for name in LOOPS), f"{STEP}, %", "stop, s", "file, kB a batch"], rows)
 
 
 def arguments(seconds: float) -> None:
-    batches = 15
-    paired = ["plain", "floor", "kernlight", "kernlight, arguments"]
-    alone = ["kernlight, arguments", "Proton, Triton hook", "TritonParse"]
-    results = in_turn(
-        ["launch_cost.py", "", "triton", seconds, 3, *paired],
-        *(["launch_cost.py", "", "triton", 0, batches, "plain", tool] for tool in alone),
+    (rounds,), apart = paired_and_apart(
+        [["launch_cost.py", "", "triton", seconds, 3, "plain", "floor", "kernlight", "kernlight, arguments"]],
+        ["launch_cost.py", "", "triton"],
+        ["kernlight, arguments", "Proton, Triton hook", "TritonParse"],
+        rounds=10,
     )
-    rounds = next(results)
     paired_table(rounds, ["Triton"])
-    table(["", "Triton, µs"], [["the arguments alone", differences("Triton", rounds[alone[0]], rounds["kernlight"])]])
-    rows = []
-    for tool, result in zip(alone, results, strict=True):
-        size = result[tool][0]["bytes"] / ((batches + 1) * 1000)
-        rows.append([tool, differences("Triton", result[tool], result["plain"]), f"{size:.1f}"])
-    table(["One process each", "Triton, µs", "file, bytes a launch"], rows)
+    added = differences("Triton", rounds["kernlight, arguments"], rounds["kernlight"])
+    table(["", "Triton, µs"], [["the arguments alone", added]])
+    apart_table(apart, "Triton", ["Triton, µs", "file, bytes a launch"])
 
 
 def operators(seconds: float) -> None:
-    batches = 15
-    alone = ["kernlight, operators", "torch.profiler, shapes"]
-    results = in_turn(
-        ["launch_cost.py", "", "step", seconds, 3, "plain", "floor", "kernlight", alone[0]],
-        *(["launch_cost.py", "", "step", 0, batches, "plain", tool] for tool in alone),
+    (rounds,), apart = paired_and_apart(
+        [["launch_cost.py", "", "step", seconds, 3, "plain", "floor", "kernlight", "kernlight, operators"]],
+        ["launch_cost.py", "", "step"],
+        ["kernlight, operators", "torch.profiler, shapes"],
+        rounds=24,
     )
-    paired_table(next(results), [STEP])
-    rows = []
-    for tool, result in zip(alone, results, strict=True):
-        size = result[tool][0]["bytes"] / (batches + 1) / 1000
-        rows.append([tool, differences(STEP, result[tool], result["plain"]), f"{size:.1f}"])
-    table(["One process each", f"{STEP}, %", "file, kB a step"], rows)
+    paired_table(rounds, [STEP])
+    apart_table(apart, STEP, [f"{STEP}, %", "file, kB a step"])
 
 
 def ratio_of_means(pairs: list[list[float]]) -> str:
@@ -152,7 +132,7 @@ def budget(seconds: float) -> None:
             )
         column["rounds with a budget; at rest"] = f"{len(result['budget'])}; {len(plain)}"
         column["slowest `control start`, s"] = f"{max(result['start s']):.3f}"
-        columns.append(column | {name: f"{value:.4g}" for name, value in result["estimates"].items()})
+        columns.append(column | result["estimates"])
     table(["", STEP, "decoding step"], [[name, *(each[name] for each in columns)] for name in columns[0]])
 
 
