@@ -19,7 +19,10 @@ class builder {
   // Past the format's limits it counts a loss and returns `parent`.
   u64 name(std::string_view text, u64 parent = 0, format::name_role role = format::name_role::text);
 
-  void add(const auto& record) {
+  template <class Record>
+  void add(const Record& record) {
+    operators_ += std::is_same_v<Record, format::operator_call> ? 1 : 0;
+    launches_ += std::is_same_v<Record, format::launch> ? 1 : 0;
     writer_.add(record);
     if (writer_.full()) seal(0);
   }
@@ -29,6 +32,8 @@ class builder {
 
   void covers(u64 time) { covered_until_ = std::max(covered_until_, time); }
   void finish();
+  [[nodiscard]] u64 operators() const { return operators_; }
+  [[nodiscard]] u64 launches() const { return launches_; }
 
  private:
   void seal(u64 flags);
@@ -39,7 +44,7 @@ class builder {
   std::vector<std::uint32_t> depths_{0};
   std::unordered_set<u64> contents_;
   std::string key_;
-  u64 covered_until_ = 0, name_bytes_ = 0, names_lost_ = 0;
+  u64 covered_until_ = 0, name_bytes_ = 0, names_lost_ = 0, operators_ = 0, launches_ = 0;
 };
 
 // With the cause that errno has.

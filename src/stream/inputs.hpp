@@ -42,6 +42,9 @@ struct input {
   time_range window;                  // what happened outside it is passed over
   std::uint64_t timed_from = 0;       // for `top`: untraced steps count from here, and the file is not expected to end
 
+  // A converted trace has all its operators before its first launch, so a reader cannot set them off as it goes.
+  std::uint64_t foreign_operators = 0, foreign_launches = 0;
+
   // See `sort_into_jobs`.
   std::uint64_t job = 0;
   bool is_launcher = false;

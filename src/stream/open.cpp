@@ -80,6 +80,7 @@ bool convert_if_known(input& file, bool converts_traces) {
                          format::note::gap});
   }
   out.finish();
+  file.foreign_operators = out.operators(), file.foreign_launches = out.launches();
   return true;
 }
 

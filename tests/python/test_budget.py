@@ -232,6 +232,17 @@ def test_a_whole_recording_has_an_estimate_of_its_cost(fake_gpu):
     assert "Recording probably cost" in cli("report").stdout
 
 
+def test_the_operators_of_start_up_are_no_cost_of_a_step(torch):
+    code = """
+        x = torch.ones(1)
+        for _ in range(100_000):
+            x.neg_()
+        loop(20, extra=lambda step: x.neg_())
+    """
+    run(torch, "def launch(name, ns): gpu.fake_launch(name.encode(), ns, 7)", LOOP, code)
+    assert 0 < report()["overhead"]["share"] < 0.01
+
+
 @pytest.mark.parametrize(
     ("flags", "words"),
     [

@@ -92,7 +92,7 @@ def test_the_page_has_the_shares_the_tables_and_the_notices_of_the_text(view, fa
 
 def test_the_overview_has_the_budget_of_a_step(view):
     tab = view(ROOT / "examples/train.klt")
-    expect(section(tab, "A mean step").get_by_role("row").filter(has_text="launches too late")).to_contain_text("64.5%")
+    expect(section(tab, "A mean step").get_by_role("row").filter(has_text="launches too late")).to_contain_text("66.8%")
 
 
 def test_the_timeline_zooms_pans_searches_and_links_by_keyboard(view):

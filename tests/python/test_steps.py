@@ -94,6 +94,37 @@ def test_the_host_is_not_blamed_for_queued_work_another_threads_loader_or_the_pr
     assert mean_step(found)["launching"] < mean_step(found)["other"] / 10 and "idle_gpu" not in stakes(found)
 
 
+@pytest.mark.parametrize("ppm", [-15, 0, 15])
+def test_a_late_host_is_named_while_the_gpus_clock_drifts(ppm):
+    machine = Machine()
+    for _ in range(100):
+        for _ in range(400):
+            machine.operator("add", 10), sleep(machine, 93)
+        machine.step()
+    for event in machine.events:
+        if event["cat"] == "kernel":
+            event["ts"] += event["ts"] * ppm / 1e6
+    parts = mean_step(report(machine.save()))
+    assert (parts["launching"], parts["other"]) == pytest.approx((400 * 0.0831, 400 * 0.0069), abs=0.15)
+
+
+@pytest.mark.parametrize(("waits", "own_us", "late_us"), [(True, 0, 0), (True, 300, 300), (False, 50, 0)])
+def test_what_tracing_adds_to_the_launch_of_a_graph_is_not_the_programs(waits, own_us, late_us):
+    machine = Machine()
+    for _ in range(30):
+        machine.call("cudaGraphLaunch", 5 + 100 * 1.5)
+        for node in range(100):
+            start = max(machine.host, machine.gpu)
+            machine.event("kernel", f"node{node}", start, 1, 7, correlation=machine.calls, stream=7, device=0, graph=3)
+            machine.gpu = start + 1
+        if waits:
+            machine.item()
+        sleep(machine, own_us)
+    parts = mean_step(report(machine.save()))
+    assert parts["launching"] + parts["synchronization"] == pytest.approx(late_us / 1000, abs=0.02)
+    assert parts["compute"] == 0.1 < parts["other"] + 0.01
+
+
 def test_an_idle_gpu_is_charged_to_the_long_operator_that_kept_the_host():
     def body(machine, step):
         with machine.within("aten::linalg_eigh"):

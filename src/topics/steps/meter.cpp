@@ -63,14 +63,14 @@ void step_meter::add_sampled_end(u64 time, u64 index) {
 
 void step_meter::add(const format::operator_call& call) {
   const stream::site& at = in_.sites[call.site];
-  ++operators_;
+  operators_ += in_.is_steady ? 1 : 0;
   if (const auto end = landmarks_.of(call, in_)) add(*end);
   if (at.loader == &at) add_span(part::data, call.thread, call.site, 0, call.start, call.duration);
   if (plan_.has_gpu_work && call.duration > longest_launch_ns && at.op == &at && at.is_in_aten())
     add_span(part::launching, call.thread, call.site, within_operator, call.start, call.duration);
   if (!plan_.has_gpu_work && has_steady_ && at.loader == nullptr && (at.outermost_op == &at || at.backward == &at)) {
     sweep_.add(sweep::work{call.start, call.start + call.duration, call.start, narrow(call.thread), narrow(call.site),
-                           0, part::compute, false});
+                           0, 0, part::compute, false});
   }
 }
 
@@ -102,14 +102,30 @@ void step_meter::add(const format::transfer& transfer) {
     uploads_.insert(op);
 }
 
+// By its replay before this one, since the kernels of this one are yet to come.
+std::uint16_t step_meter::size_of_graph(const format::gpu_work& kernel) {
+  constexpr std::size_t most_graphs = 1U << 14;
+  if (std::exchange(replay_.launch, kernel.launch) != kernel.launch) {
+    if (graph_sizes_.size() >= most_graphs) graph_sizes_.clear();
+    replay_.counted = &graph_sizes_[kernel.graph];
+    replay_.size = std::exchange(*replay_.counted, 0);
+  }
+  if (*replay_.counted < std::numeric_limits<std::uint16_t>::max()) ++*replay_.counted;
+  return replay_.size;
+}
+
 void step_meter::add_work(const format::gpu_work& work, part kind) {
-  u64 cost_ns = work.graph != 0 ? per_replayed_kernel_ns : 0;
+  u64 cost_ns = 0;
   if (std::exchange(latest_launch_, work.launch) != work.launch) {
-    cost_ns += per_launch_ns;
-    if (operators_ > 0) cost_ns += per_operator_ns(in_.file) * operators_ / std::max<u64>(in_.facts.launches, 1);
+    cost_ns = per_launch_ns;
+    const stream::input& file = in_.file;
+    const u64 operators = file.is_foreign ? file.foreign_operators : operators_;
+    const u64 launches = file.is_foreign ? file.foreign_launches : launches_;
+    if (operators > 0) cost_ns += per_operator_ns(file) * operators / std::max<u64>(launches, 1);
   }
   sweep_.add(sweep::work{work.start, work.start + work.duration, in_.launcher ? in_.launched_at : sweep::never,
-                         in_.launcher.value_or(0), narrow(work.site), narrow(cost_ns), kind,
+                         in_.launcher.value_or(0), narrow(work.site), narrow(cost_ns),
+                         work.graph != 0 && kind != part::copies ? size_of_graph(work) : std::uint16_t{0}, kind,
                          work.graph != 0 || kind == part::copies});
 }
 

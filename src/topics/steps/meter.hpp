@@ -16,6 +16,7 @@ class step_meter {
   void add(const format::operator_call& call);
   void add(const format::host_wait& wait);
   void add(const format::pause& pause);
+  void add(const format::launch& launch) { launches_ += in_.is_steady && launch.change() > 0 ? 1 : 0; }
   void add(const format::kernel& kernel);
   void add(const format::transfer& transfer);
   void finish(steps& into);
@@ -30,6 +31,7 @@ class step_meter {
   };
 
   void add_work(const format::gpu_work& work, part kind);
+  std::uint16_t size_of_graph(const format::gpu_work& kernel);
   void add_span(part kind, u64 thread, u64 site, u64 name, u64 start, u64 duration);
   void on_idle(const sweep::charge& made);
   void on_step(u64 end, const budget& spent);
@@ -48,8 +50,14 @@ class step_meter {
   const u64 leading_;       // that, and the steps of warm-up
   stream::step_landmarks landmarks_;
   sweep sweep_;
-  u64 latest_anchor_ = 0, operators_ = 0, latest_launch_ = 0;
+  u64 latest_anchor_ = 0, latest_launch_ = 0;
+  u64 operators_ = 0, launches_ = 0;  // of the steady steps so far
   std::set<const stream::site*> uploads_;
+  std::map<u64, std::uint16_t> graph_sizes_;
+  struct {
+    std::optional<u64> launch;
+    std::uint16_t size = 0, *counted = nullptr;
+  } replay_;
 
   // Of the step at hand, which counts only once it has ended.
   std::map<place_key, idle_row> pending_;

@@ -30,6 +30,7 @@ void steps::read(const format::paced_step& step, stream::context& /*in*/) { mete
 void steps::read(const format::operator_call& call, stream::context& /*in*/) { meter_->add(call); }
 void steps::read(const format::host_wait& wait, stream::context& /*in*/) { meter_->add(wait); }
 void steps::read(const format::pause& pause, stream::context& /*in*/) { meter_->add(pause); }
+void steps::read(const format::launch& launch, stream::context& /*in*/) { meter_->add(launch); }
 void steps::read(const format::kernel& kernel, stream::context& /*in*/) { meter_->add(kernel); }
 void steps::read(const format::transfer& transfer, stream::context& /*in*/) { meter_->add(transfer); }
 void steps::end_file(stream::context& /*in*/) { std::exchange(meter_, nullptr)->finish(*this); }

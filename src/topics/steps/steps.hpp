@@ -59,6 +59,7 @@ class steps {
   void read(const format::operator_call& call, stream::context& in);
   void read(const format::host_wait& wait, stream::context& in);
   void read(const format::pause& pause, stream::context& in);
+  void read(const format::launch& launch, stream::context& in);
   void read(const format::kernel& kernel, stream::context& in);
   void read(const format::transfer& transfer, stream::context& in);
   void end_file(stream::context& in);

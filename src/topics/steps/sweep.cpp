@@ -2,11 +2,10 @@
 
 #include <algorithm>
 
+#include "topics/overhead/costs.hpp"
+
 namespace kernlight::topics {
 namespace {
-
-// From the start of a launch call until an idle GPU can run the kernel. It also covers the error of the two clocks.
-constexpr u64 latency_ns = 12'000;
 
 u64 take_from(u64& store, u64 wanted) {
   const u64 taken = std::min(store, wanted);
@@ -49,9 +48,12 @@ void sweep::retire(std::size_t count) {
 void sweep::take(const work& next) {
   if (now_ == 0) now_ = next.start;
   recording_ns_ += next.recording_ns;
+  if (next.replayed != 0 && std::exchange(replay_launched_, next.launched) != next.launched)
+    replay_ns_ = next.replayed * per_replayed_kernel_ns;
   while (!ends_.empty() && ends_.front() < (next.launched == never ? next.start : next.launched))
     close_step(next.start, &next);
   advance(next.start, &next);
+  recording_ns_ += std::exchange(replay_ns_, 0);
   u64& until = until_[static_cast<std::size_t>(next.kind)];
   until = std::max(until, next.end);
   busy_until_ = std::max(busy_until_, next.end);
@@ -76,18 +78,42 @@ void sweep::advance(u64 until, const work* next) {
 
 void sweep::charge_gap(u64 until, const work* next) {
   if (next == nullptr || !has_gpu_) return charge_host(until, next);
-  const bool is_known = next->launched != never, was_late = is_known && next->launched + latency_ns > busy_until_;
+  const bool is_known = next->launched != never;
+  if (is_known && !next->starts_late) follow_clocks(*next);
+  if (is_known && replay_ns_ != 0) charge_replay(until, *next);
+  const bool was_late = is_known && next->launched + latency_ns_ > busy_until_;
   if (was_late)
-    charge_host(next->starts_late && next->kind != part::copies ? until : std::min(until, next->launched + latency_ns),
+    charge_host(next->starts_late && next->kind != part::copies ? until : std::min(until, next->launched + latency_ns_),
                 next);
   step_[!is_known ? part::other : was_late && next->kind == part::copies ? part::copies : part::queued] += until - now_;
   now_ = until;
 }
 
+// CUPTI sets the GPU's clock against the host's only every few seconds, and they drift apart meanwhile. The quickest
+// recent launch shows by how much.
+void sweep::follow_clocks(const work& after_gap) {
+  constexpr u64 most_latency_ns = 120'000, ns_to_drift_one = 20'000;
+  if (latency_at_ == 0) latency_at_ = after_gap.start;
+  const u64 drift = (after_gap.start - std::min(after_gap.start, latency_at_)) / ns_to_drift_one;
+  latency_at_ += drift * ns_to_drift_one;
+  const u64 seen = after_gap.start - std::min(after_gap.start, after_gap.launched) + least_latency_ns / 2;
+  latency_ns_ = std::clamp(std::min(latency_ns_ + drift, seen), least_latency_ns, most_latency_ns);
+}
+
+// CUPTI goes through a graph's kernels within the call that launches it. Hosts differ in speed by a factor of two.
+void sweep::charge_replay(u64 until, const work& first) {
+  const u64 unrecorded = first.launched + latency_ns_;
+  charge_host(std::min(until, unrecorded), &first);
+  const u64 end = std::min(until, unrecorded + 2 * per_replayed_kernel_ns * first.replayed);
+  if (end <= now_) return;
+  take_from(replay_ns_, end - now_);
+  step_[part::recording] += end - std::exchange(now_, end);
+}
+
 void sweep::charge_host(u64 until, const work* next) {
   constexpr std::size_t most_at_once = 256;
   for (; !coming_.empty() && coming_.top().start < until; coming_.pop()) {
-    if (coming_.top().end + latency_ns > now_ && current_.size() < most_at_once) current_.push_back(coming_.top());
+    if (coming_.top().end + latency_ns_ > now_ && current_.size() < most_at_once) current_.push_back(coming_.top());
   }
   while (now_ < until) {
     const span* cause = nullptr;
@@ -100,7 +126,7 @@ void sweep::charge_host(u64 until, const work* next) {
         end = std::min(end, each.start);
         continue;
       }
-      if (each.kind == part::synchronization && each.end + latency_ns > now_) note_synchronization(each);
+      if (each.kind == part::synchronization && each.end + latency_ns_ > now_) note_synchronization(each);
       // Of two of a kind, the inner.
       if (each.end > now_ &&
           (cause == nullptr || std::tie(each.kind, cause->start) < std::tie(cause->kind, each.start)))
@@ -118,7 +144,7 @@ void sweep::charge_host(u64 until, const work* next) {
         add_idle({part::synchronization, lead_.site, lead_.name, 0, take_from(lead_.for_all, ns)});
     }
   }
-  std::erase_if(current_, [&](const span& each) { return each.end + latency_ns <= now_; });
+  std::erase_if(current_, [&](const span& each) { return each.end + latency_ns_ <= now_; });
 }
 
 // It has emptied the GPU's queue. The host was ahead by as long as it waited for that.

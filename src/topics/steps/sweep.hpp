@@ -27,7 +27,8 @@ class sweep {
     u64 start, end;
     u64 launched;  // `never` if that is not known
     u32 thread, site;
-    u32 recording_ns;  // what it cost the host to record it
+    u32 recording_ns;        // what it cost the host to record it
+    std::uint16_t replayed;  // the kernels of its graph, or 0
     part kind;
     bool starts_late;  // it is a graph or a copy, whose call does much before the GPU can start
   };
@@ -72,6 +73,8 @@ class sweep {
   void close_step(u64 latest, const work* next);
   void advance(u64 until, const work* next);
   void charge_gap(u64 until, const work* next);
+  void charge_replay(u64 until, const work& first);
+  void follow_clocks(const work& after_gap);
   void charge_host(u64 until, const work* next);
   void charge_late_launch(u64 ns, u32 site, u32 name);
   void note_synchronization(const span& wait);
@@ -92,7 +95,12 @@ class sweep {
   u64 now_ = 0, busy_until_ = 0;
   std::array<u64, 3> until_{};  // for each kind of work
   budget step_;
-  u64 recording_ns_ = 0;  // by which the host is behind, since it last waited for the GPU
+  u64 recording_ns_ = 0;                         // by which the host is behind, since it last waited for the GPU
+  u64 replay_launched_ = never, replay_ns_ = 0;  // the second only until the replay's first kernel has begun
+
+  // From the start of a launch call until an idle GPU can run the kernel, by their two clocks.
+  static constexpr u64 least_latency_ns = 12'000;
+  u64 latency_ns_ = least_latency_ns, latency_at_ = 0;
 
   // The lead over the GPU that the host gave up in its latest synchronization, and that would have hidden later gaps.
   struct {
