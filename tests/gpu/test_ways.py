@@ -38,7 +38,7 @@ def test_sessions_end_beside_threads_that_launch_and_replay(ways):
     assert python(ways, code).stderr.count(STAYS) == 1
     assert report()["complete"]
     kernels = [each for each in trace() if each["cat"] == "kernel"]
-    assert len({each["tid"] for each in kernels}) == 4
+    assert len({each["args"]["stream"] for each in kernels}) == 4
     assert max(collections.Counter(each["args"].get("correlation") for each in kernels).values()) <= 8
 
 

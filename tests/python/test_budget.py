@@ -210,6 +210,16 @@ def test_the_bursts_of_a_real_gpu():
     assert found.scopes["replay 148/captured 148"]["kernels"] == found.scopes["replay 148"]["kernels"] == 74
 
 
+def test_what_makes_a_traced_replay_slower_than_the_others_is_the_cost_of_recording():
+    found = report(ROOT / "tests/data/decode-budget.klt")
+    steps = found["steps"]
+    parts = {row["part"]: row["total_ns"] / steps["steady"] for row in steps["budget"]}
+    assert parts["other"] == pytest.approx(sum(parts.values()) - steps["p50_ns"], rel=0.1)
+    assert parts["synchronization"] < 20_000
+    in_all_steps = sum(row["total_ns"] for row in estimates(found).values() if row["kind"] == "part")
+    assert in_all_steps == pytest.approx(steps["timed"] * steps["p50_ns"], rel=0.1)
+
+
 def test_a_run_that_ends_before_its_first_burst_says_so(fake_gpu):
     assert "before its first burst" in messages(run(fake_gpu, LOOP, "loop(3)", flags=["--overhead", "1"]))[0]
     assert report()["steps"]["count"] == 3

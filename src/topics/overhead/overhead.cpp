@@ -23,7 +23,8 @@ void add_estimates(const question& asked, const overhead& found, report::section
   std::vector<estimate> all;
   for (std::size_t at = 0; count > 0 && at < part_count; ++at) {
     const auto kind = static_cast<part>(at);
-    if (timed.spent[kind] > timed.spent.total() / 200) {
+    // Only the traced steps pay for recording.
+    if (kind != part::recording && timed.spent[kind] > timed.spent.total() / 200) {
       all.push_back({"part", std::string(name_of(kind)), std::string(words_for(kind, timed.has_gpu)), timed.spent[kind],
                      timed.margins[at]});
     }
