@@ -92,7 +92,8 @@ def test_backward_threads_stand_where_the_caller_of_backward_does(fake_gpu, tmp_
     (tmp_path / "torch").mkdir()
     (tmp_path / "torch/__init__.py").touch()
     (tmp_path / "torch/autograd.py").write_text(
-        "import ctypes, threading\n"
+        "import ctypes, gc, threading\n"
+        "gc.disable()  # PyTorch's thread has its name before any Python, and so any collection, runs on it\n"
         "def _engine_run_backward(work):\n"
         "    thread = threading.Thread(target=lambda: (ctypes.CDLL(None).prctl(15, b'pt_autograd_0'), work()))\n"
         "    thread.start(); thread.join()\n"
