@@ -36,13 +36,13 @@ def turn(work: Work, batches: int) -> dict[str, float]:
     return {name: lower_quintile(each, batches) for name, each in work.items()}
 
 
-def check_recordings() -> None:
-    if any(Path("done").iterdir()):
+def check_recordings(*tools: str) -> None:
+    if any(tool.startswith("kernlight") for tool in tools):
         checked_info("done")
 
 
-def put_away_recording() -> None:
-    if Path("out.klt").exists():
+def put_away_recording(tool: str) -> None:
+    if tool.startswith("kernlight"):
         let_go_of_cupti()
         Path("out.klt").rename(f"done/{time.monotonic_ns()}.klt")
 
@@ -54,8 +54,8 @@ def paired(work: Work, seconds: float, batches: int, tools: list[str]) -> None:
         for tool in shuffler.sample(tools, len(tools)):
             with TOOLS[tool]():
                 results[tool].append(turn(work, batches))
-            put_away_recording()
-    check_recordings()
+            put_away_recording(tool)
+    check_recordings(*tools)
     print(json.dumps(results), flush=True)
 
 
@@ -76,8 +76,8 @@ def take_turns(work: Work, batches: int = 2) -> None:
         stopping = time.perf_counter()
     stop_s = time.perf_counter() - stopping
     size = sum(file.stat().st_size for file in [*Path().glob("out.*"), *Path().glob("out.*/*")] if file.is_file())
-    put_away_recording()
-    check_recordings()
+    put_away_recording(tool)
+    check_recordings(tool)
     print(json.dumps({"stop_s": stop_s, "batch_bytes": size / count}), flush=True)
 
 
