@@ -111,6 +111,18 @@ def operators(seconds: float) -> None:
     apart_table(apart, STEP, [f"{STEP}, %", "file, kB a step"])
 
 
+def memory(seconds: float) -> None:
+    (result,) = in_turn(["memory_cost.py", seconds])
+    rounds, plain = result["rounds"], result["plain s"]
+    rows = [
+        [tool, median_and_interval([100 * (a - b) / plain for a, b in zip(times, rounds["base"], strict=True)], 2)]
+        for tool, times in rounds.items()
+        if tool != "base"
+    ]
+    table([f"{len(rounds['base'])} rounds", f"added to a step of {1000 * plain:.1f} ms, points"], rows)
+    figure_table(["", ""], {name: [each] for name, each in result["figures"].items()})
+
+
 def ratio_of_means(pairs: list[list[float]]) -> str:
     """In percent, with its 95% confidence interval. A median would not see the few rounds that hold a burst."""
     plain = statistics.fmean(without for _, without in pairs)
@@ -248,6 +260,7 @@ def main() -> None:
         "long": lambda: long_runs(build_loop(Path(folder))),
         "arguments": lambda: arguments(given.seconds),
         "operators": lambda: operators(given.seconds),
+        "memory": lambda: memory(given.seconds),
         "budget": lambda: budget(given.seconds),
         "advice": advice,
         "compiling": lambda: compiling(given.seconds),

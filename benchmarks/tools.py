@@ -54,7 +54,7 @@ def floor() -> Iterator[None]:
 
 @contextlib.contextmanager
 def with_kernlight(operators: bool = False, **options: Any) -> Iterator[None]:
-    with kernlight.start("out", operators=operators, **options):
+    with kernlight.start("out", operators=operators, memory=operators, **options):
         yield
 
 

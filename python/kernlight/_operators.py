@@ -1,4 +1,4 @@
-"""Stands in Python and PyTorch while a session wants operators and waits, and puts everything back afterwards."""
+"""Stands in Python and PyTorch while a session wants operators, waits or memory, and puts everything back afterwards."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ _lock = _thread.RLock()
 _imported: dict[str, ModuleType] = {}
 _attached: dict[str, Undo] = {}
 _refusal: str | None = None  # why PyTorch's operators cannot be recorded. Empty if they can
-_lacks_origins = False
+_lacks_origins = _watches_allocator = False
 
 
 class Compiling:
@@ -60,12 +60,17 @@ def _on_import(name: str, module: ModuleType) -> None:
 
 
 def _update() -> None:
+    global _watches_allocator
     with _lock:
-        wants_operators, wants_ranges, has_budget = _native.wanted_by_open_sessions()
-        if "torch" in _imported and (wants_operators or wants_ranges or has_budget):
+        wants_operators, wants_ranges, has_budget, wants_memory = _native.wanted_by_open_sessions()
+        if "torch" in _imported and (wants_operators or wants_ranges or has_budget or wants_memory):
             _observe(_imported["torch"])
+        if wants_memory and _refusal == "" and not _watches_allocator:
+            _watches_allocator = True
+            _native.watch_allocator(_imported["torch"]._C.TensorBase)
+        sees_ranges = has_budget or (wants_operators and wants_memory)
         wanted = {
-            name for name in list(_imported) if (has_budget if _PARTS[name] is _watch_ranges else wants_operators)
+            name for name in list(_imported) if (sees_ranges if _PARTS[name] is _watch_ranges else wants_operators)
         }
         for name in _attached.keys() - wanted:
             _attached.pop(name)()

@@ -23,6 +23,7 @@ def start(
     hook: Hook | Literal["triton"] | None = None,
     mode: BaseMode | str | Sequence[BaseMode | str] | None = None,
     operators: bool | None = None,
+    memory: bool | None = None,
     step: str | None = None,
     arguments: bool | None = None,
     source: bool | None = None,
@@ -47,8 +48,8 @@ def start(
     `mode` looks inside kernels: one value of `kernlight.mode` or its text, or a list with one for probes and one for
     sampling.
 
-    PyTorch's operators and modules and the host's waits are recorded unless `operators` is False. `step` names a scope,
-    NVTX range or `record_function` whose end is that of a step.
+    PyTorch's operators and modules and the host's waits are recorded unless `operators` is False, and allocations
+    unless `memory` is. `step` names a scope, NVTX range or `record_function` whose end is that of a step.
 
     Triton's kernels are recorded with their `arguments` and `source` unless those are False. `addresses` adds the
     tensors' addresses, and `keep_tensors="KERNEL:N"` their contents in that kernel's launch N, counted from 0.

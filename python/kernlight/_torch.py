@@ -1,8 +1,9 @@
-"""The glue to PyTorch: its backward threads, its graphs, and its own profiler."""
+"""The glue to PyTorch: its backward threads, its graphs, its limit on memory, and its own profiler."""
 
 from __future__ import annotations
 
 import functools
+import os
 import sys
 
 from kernlight import _native
@@ -20,6 +21,7 @@ def follow() -> None:
     when_imported("torch.autograd", _lend_position_to_backward)
     when_imported("torch.autograd.profiler", _take_turns_with_profiler)
     when_imported("torch.cuda.graphs", _trace_captures)
+    when_imported("torch", _note_memory_fractions)
 
 
 def profiler_is_idle() -> bool:
@@ -67,6 +69,25 @@ def _trace_captures(graphs: ModuleType) -> None:
             release(graph)
 
     graphs.CUDAGraph.capture_begin, graphs.CUDAGraph.capture_end = capture_begin, capture_end
+
+
+def _note_memory_fractions(torch: ModuleType) -> None:
+    """PyTorch cannot be asked for them, because that would start CUDA on the device."""
+    import re
+
+    settings = os.environ.get("PYTORCH_CUDA_ALLOC_CONF") or os.environ.get("PYTORCH_ALLOC_CONF", "")
+    if given := re.search(r"per_process_memory_fraction\s*:\s*(\d*\.?\d+)", settings):
+        _native.set_memory_fraction(-1, float(given[1]))
+    original = getattr(getattr(torch, "_C", None), "_cuda_setMemoryFraction", None)
+    if original is None:
+        return
+
+    @functools.wraps(original)
+    def set_fraction(fraction: float, device: int) -> None:
+        original(fraction, device)
+        _native.set_memory_fraction(device, fraction)
+
+    torch._C._cuda_setMemoryFraction = set_fraction
 
 
 def _take_turns_with_profiler(profiler: ModuleType) -> None:

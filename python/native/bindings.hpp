@@ -27,12 +27,21 @@ void bind_lines(nb::module_& module);
 void bind_operators(nb::module_& module);
 void bind_waits(nb::module_& module);
 void bind_moments(nb::module_& module);
+void bind_memory(nb::module_& module);
 
 // `point` must be a HookPoint.
 bool has_callbacks(PyObject* point);
 
 // Needs no GIL, and never fails on a text that is not valid.
 void append_text(std::string& out, PyObject* text);
+
+// From the object's own dictionary, so that no Python code runs. Borrowed, or null.
+inline PyObject* own_attribute(PyObject* object, PyObject* name) {
+  const nb::object attributes = nb::steal(PyObject_GenericGetDict(object, nullptr));
+  PyObject* found = attributes.is_valid() ? PyDict_GetItem(attributes.ptr(), name) : nullptr;
+  PyErr_Clear();
+  return found;
+}
 
 // For `context="python"`. See record::python_stack_reader.
 record::u32 read_python_stack(record::u32 parent);

@@ -17,6 +17,7 @@ NB_MODULE(_native, module) {
   bind_operators(module);
   bind_waits(module);
   bind_moments(module);
+  bind_memory(module);
   runtime->scopes.read_python_stack = read_python_stack;
   // After an uncaught KeyboardInterrupt, Python ends by a signal and runs no C exit handlers.
   Py_AtExit([] {

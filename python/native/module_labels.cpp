@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "interpreter.h"
+#include "tensor_uses.hpp"
 
 namespace kernlight::python {
 namespace {
@@ -17,9 +18,7 @@ struct member {
 // Null for a module that keeps them elsewhere, as one of TorchScript does.
 PyObject* children_of(PyObject* module) {
   static PyObject* const key = PyUnicode_InternFromString("_modules");
-  const nb::object attributes = nb::steal(PyObject_GenericGetDict(module, nullptr));
-  PyObject* children = attributes.is_valid() ? PyDict_GetItem(attributes.ptr(), key) : nullptr;
-  PyErr_Clear();
+  PyObject* children = own_attribute(module, key);
   return children != nullptr && PyDict_Check(children) ? children : nullptr;
 }
 
@@ -45,7 +44,7 @@ bool is_wrapped(std::string_view name) {
 }  // namespace
 
 // Its model is the outermost module that holds it and has a method running. That need not have been called as a module.
-record::u32 module_labels::learn(PyObject* module, PyTypeObject* base) {
+module_labels::entry* module_labels::learn(PyObject* module, PyTypeObject* base) {
   std::vector<nb::object> callers;
   for (const void* frame = innermost_frame(PyThreadState_Get()); frame != nullptr;) {
     PyObject* self = first_argument(frame);
@@ -60,8 +59,16 @@ record::u32 module_labels::learn(PyObject* module, PyTypeObject* base) {
     return std::ranges::any_of(tree_of(each.ptr()), [&](const member& one) { return one.module.ptr() == module; });
   });
   name_tree(model == callers.rend() ? module : model->ptr());
-  const entry* found = find(module);
-  return found == nullptr ? 0 : found->label;
+  return find(module);
+}
+
+void module_labels::identify_tree(PyObject* root, record::u32 epoch) {
+  const bool is_wanted = (runtime->notes.wanted_details & options::memory) != 0;
+  for (const member& each : tree_of(root)) {
+    entry* known = find(each.module.ptr());
+    if (known != nullptr && std::exchange(known->identified_in, epoch) != epoch && is_wanted)
+      identify_parameters(each.module.ptr(), known->label);
+  }
 }
 
 void module_labels::name_tree(PyObject* root) {

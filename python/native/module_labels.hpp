@@ -11,10 +11,15 @@ namespace kernlight::python {
 // to compile. It stores nothing on a module, and keeps none alive.
 class module_labels {
  public:
-  // The id of the text, or 0 if it can have none. `base` is torch.nn.Module.
+  // The id of the text, or 0 if it can have none. `base` is torch.nn.Module. Once in each epoch of memory, the
+  // parameters within the module are identified too.
   record::u32 of(PyObject* module, PyTypeObject* base) {
     const entry* found = find(module);
-    return found != nullptr ? found->label : learn(module, base);
+    if (found == nullptr) found = learn(module, base);
+    if (found == nullptr) return 0;
+    const record::u32 label = found->label, epoch = runtime->memory.epoch.load(std::memory_order_relaxed);
+    if (found->identified_in != epoch) identify_tree(module, epoch);
+    return label;
   }
 
   void clear() { std::exchange(known_, {}); }
@@ -25,15 +30,17 @@ class module_labels {
     record::u32 label = 0;
     std::size_t tree_size = 0;  // of the model within which it has its path
     std::string path;
+    record::u32 identified_in = 0;
   };
 
-  [[nodiscard]] const entry* find(PyObject* module) const {
+  entry* find(PyObject* module) {
     const auto found = known_.find(module);
     const bool is_same =
         found != known_.end() && reinterpret_cast<PyWeakReference*>(found->second.reference.ptr())->wr_object == module;
     return is_same ? &found->second : nullptr;
   }
-  record::u32 learn(PyObject* module, PyTypeObject* base);
+  entry* learn(PyObject* module, PyTypeObject* base);
+  void identify_tree(PyObject* root, record::u32 epoch);
   void name_tree(PyObject* root);
 
   std::unordered_map<PyObject*, entry> known_;

@@ -5,7 +5,9 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 
+#include "interpreter.h"
 #include "module_labels.hpp"
+#include "tensor_uses.hpp"
 
 namespace kernlight::python {
 namespace {
@@ -82,7 +84,13 @@ PyObject* run_worker(PyObject* function, PyObject* const* arguments, std::size_t
 bool may_end_step(PyObject* range) {
   const nb::object name = nb::getattr(range, "name", nb::none());
   std::string_view text;
-  return nb::try_cast(name, text) && runtime->sites.before_range(text);
+  if (!nb::try_cast(name, text)) return false;
+  if (text.starts_with(format::optimizer_range) && (runtime->notes.wanted_details & options::memory) != 0) {
+    // PyTorch's wrapper around `step` is the caller.
+    PyObject* optimizer = first_wrapped_argument(PyThreadState_Get(), 1);
+    if (optimizer != nullptr && !guarded(false, [&] { return identify_optimizer(optimizer), true; })) PyErr_Clear();
+  }
+  return runtime->sites.before_range(text);
 }
 
 PyObject* start_range(PyObject* function, PyObject* const* arguments, std::size_t count, PyObject* keywords) {
@@ -105,7 +113,7 @@ void bind_operators(nb::module_& module) {
       kept |= each.options.wanted(false);
       has_budget = has_budget || each.options.retention.has_budget();
     }
-    return nb::make_tuple((kept & options::operators) != 0, (kept & options::step_scope) != 0, has_budget);
+    return nb::make_tuple((kept & options::operators) != 0, (kept & options::step_scope) != 0, has_budget, (kept & options::memory) != 0);
   });
   module.def("watch_modules", [](const nb::type_object& base, nb::handle call) {
     module_type = reinterpret_cast<PyTypeObject*>(base.ptr());

@@ -72,6 +72,15 @@ bool cubin::has_section(std::string_view name) const {
                      [&](const Elf64_Shdr& each) { return text_at(section_names_, each.sh_name) == name; });
 }
 
+std::string_view cubin::function_at(std::uint64_t place) const {
+  for (std::size_t at = 0; at < symbols_.size() / sizeof(Elf64_Sym); ++at) {
+    const Elf64_Sym each = symbol(at);
+    if (ELF64_ST_TYPE(each.st_info) == STT_FUNC && place - each.st_value < each.st_size)
+      return text_at(symbol_names_, each.st_name);
+  }
+  return {};
+}
+
 std::optional<resources> cubin::resources_of(std::string_view function) const {
   const std::string_view info = section(".nv.info");
   resources found;

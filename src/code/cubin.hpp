@@ -32,6 +32,8 @@ class cubin {
   [[nodiscard]] std::string_view section(std::string_view name) const;
   [[nodiscard]] bool has_section(std::string_view name) const;
   [[nodiscard]] std::optional<resources> resources_of(std::string_view function) const;
+  // By an address of a linked file, such as a program for the host. Empty if it has no symbol.
+  [[nodiscard]] std::string_view function_at(std::uint64_t place) const;
 
   // The functions that call a `chosen` one, directly or through others. Calls through pointers are not seen.
   [[nodiscard]] std::vector<std::string_view> callers_of(bool (*chosen)(std::string_view function)) const;

@@ -76,6 +76,8 @@ work_api load_work() {
   from.bind(api.wait_for_stream, "cuStreamSynchronize");
   from.bind(api.query_stream, "cuStreamQuery");
   from.bind(api.write_value, "cuStreamWriteValue32_v2");
+  from.bind(api.device_bus, "cuDeviceGetPCIBusId");
+  from.bind(api.memory_info, "cuMemGetInfo_v2");
   from.bind(api.allocate, "cuMemAlloc_v2");
   from.bind(api.free, "cuMemFree_v2");
   from.bind(api.allocate_pinned, "cuMemHostAlloc");

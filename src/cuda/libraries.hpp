@@ -52,6 +52,8 @@ struct work_api {
   decltype(&cuStreamDestroy) destroy_stream;
   decltype(&cuStreamSynchronize) wait_for_stream, query_stream;
   decltype(&cuStreamWriteValue32) write_value;
+  decltype(&cuDeviceGetPCIBusId) device_bus;
+  decltype(&cuMemGetInfo) memory_info;
   decltype(&cuMemAlloc) allocate;
   decltype(&cuMemFree) free;
   decltype(&cuMemHostAlloc) allocate_pinned;

@@ -93,12 +93,13 @@ void subscription::begin() {
     const bool is_known = api.callback_name(CUPTI_CB_DOMAIN_DRIVER_API, id, &name) == CUPTI_SUCCESS && name != nullptr;
     calls_[id] = is_known ? classify(name) : call::other;
     waits_[id] = is_known ? driver_wait::of_call(name) : std::nullopt;
+    allocates_[id] = is_known ? allocation_calls::classify(name) : allocation_calls::call::none;
     if (calls_[id] == call::other && waits_[id]) calls_[id] = call::wait;
     if (calls_[id] == call::other || calls_[id] == call::wait) continue;
     api.check(api.enable_callback(1, handle_, CUPTI_CB_DOMAIN_DRIVER_API, id), "cuptiEnableCallback");
   }
   switch_notices(handle_, true);
-  watches_waits_ = false;
+  watched_ = 0;
   follow_waits();
   let_launches_end();
   // A thread that was descheduled within a launch needs longer. Its next launch shows that it is through.
@@ -122,12 +123,15 @@ void subscription::switch_notices(CUpti_SubscriberHandle handle, bool on) {
 
 void subscription::follow_waits() {
   CUpti_SubscriberHandle handle = handle_;
-  const bool wanted = std::ranges::any_of(recorder_.sessions(), [](const record::session_info& each) {
-    return each.plan.options.keeps(options::operators);
-  });
-  if (handle == nullptr || !wanted || std::exchange(watches_waits_, true)) return;
+  unsigned wanted = watched_;
+  for (const record::session_info& each : recorder_.sessions())
+    wanted |= each.plan.options.kept & (options::operators | options::memory);
+  if (handle == nullptr) return;
+  if ((wanted & options::memory) == 0) record::miss_memory(record::memory_event::of_driver);
+  if (std::exchange(watched_, wanted) == wanted) return;
   for (CUpti_CallbackId id = 1; id < most_calls; ++id) {
-    if (calls_[id] == call::wait) cupti().enable_callback(1, handle, CUPTI_CB_DOMAIN_DRIVER_API, id);
+    const bool is_wanted = (wanted & options::operators) != 0 || allocates_[id] != allocation_calls::call::none;
+    if (calls_[id] == call::wait && is_wanted) cupti().enable_callback(1, handle, CUPTI_CB_DOMAIN_DRIVER_API, id);
   }
 }
 
@@ -175,6 +179,7 @@ void subscription::end_other_calls(CUpti_SubscriberHandle handle, std::chrono::m
 void subscription::suspend(std::chrono::milliseconds patience) {
   if (CUpti_SubscriberHandle handle = handle_.exchange(nullptr)) {
     end_other_calls(handle, patience);
+    record::miss_memory(record::memory_event::of_driver);
     for (CUpti_CallbackId id = 1; id < most_calls; ++id) {
       if (calls_[id] <= call::graph) cupti().enable_callback(0, handle, CUPTI_CB_DOMAIN_DRIVER_API, id);
     }
@@ -316,6 +321,9 @@ void subscription::on_other_call(CUpti_CallbackId id, const CUpti_CallbackData& 
     const bool begins = data.callbackSite == CUPTI_API_ENTER;
     const record::u64 since = std::exchange(caller.waiting_since, begins ? record::now_ns() : 0);
     if (!begins && since != 0) wait->end(since);
+    if (allocates_[id] == allocation_calls::call::none) return;
+    if (begins) caller.made_graph_node = false, allocations_.before(allocates_[id], data);
+    if (!begins && !caller.made_graph_node) allocations_.after(allocates_[id], data, capturing());
     return;
   }
   if (data.callbackSite == CUPTI_API_ENTER) {
@@ -426,6 +434,7 @@ void subscription::on_module(CUpti_CallbackId id, const CUpti_ModuleResourceData
 void subscription::on_resource(CUpti_CallbackId id, const CUpti_ResourceData& data) {
   if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) {
     for (instrument* each : instruments_) each->context_ending(data.context);
+    allocation_calls::context_ending(data.context);
     const sync::guard lock(contexts_mutex_);
     std::erase(contexts_, data.context);
     ++contexts_version_;

@@ -4,6 +4,7 @@
 #include <functional>
 #include <vector>
 
+#include "cuda/allocations.hpp"
 #include "cuda/bystanders.hpp"
 #include "cuda/callback_notes.hpp"
 #include "cuda/driver_waits.hpp"
@@ -15,7 +16,7 @@
 
 namespace kernlight::cuda {
 
-// CUPTI's callbacks, which run on the program's threads. They record launches and waits, show them to hooks, and follow
+// CUPTI's callbacks, which run on the program's threads. They record launches, waits and allocations, show them to hooks, and follow
 // contexts and graphs.
 //
 // Only the driver's API is watched: the runtime's calls go through it, and so do Triton's.
@@ -39,7 +40,7 @@ class subscription {
   // Call it while launches are held: after CUPTI's records are turned on, and before they are turned off. Without
   // those, to switch the showing of modules within another thread's launch ends that thread's records for good.
   void set_has_records(bool has_records);
-  // The calls that only wait are watched from when an open session wants them.
+  // The calls that only wait or allocate are watched from when an open session wants them.
   void follow_waits();
   // Unsubscribes, once no thread waits within CUDA or after `patience`. `end` also forgets the contexts.
   void suspend(std::chrono::milliseconds patience = usual_patience);
@@ -110,7 +111,10 @@ class subscription {
   std::atomic<CUpti_SubscriberHandle> handle_ = nullptr;  // while callbacks are on
   std::array<call, most_calls> calls_{};
   std::array<std::optional<driver_wait>, most_calls> waits_{};
-  bool watches_waits_ = false, has_cut_a_wait_ = false;
+  std::array<allocation_calls::call, most_calls> allocates_{};
+  allocation_calls allocations_;
+  unsigned watched_ = 0;  // details
+  bool has_cut_a_wait_ = false;
   launch_gate gate_;
   launch_gate other_calls_;  // never closed: it counts who is within one
   std::atomic<bool> has_records_ = false;

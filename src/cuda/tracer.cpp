@@ -88,7 +88,10 @@ void tracer::attach(const record::session_plan& plan) {
   const std::string other_tool = foreign_injection(cuda_injection_variable);
   if (plan.at_load && other_tool.empty() && std::getenv(cuda_injection_variable) != nullptr) return;
   if (other_tool.empty() && !driver().started()) setenv(cuda_injection_variable, file_of(&the_tracer).c_str(), 1);
-  if (driver().started()) return on_cuda_starting();
+  if (driver().started()) {
+    record::miss_memory(record::memory_event::of_driver);
+    return on_cuda_starting();
+  }
   if (!other_tool.empty()) {
     const sync::guard lock(mutex_);
     state_ = state::idle;
@@ -112,6 +115,7 @@ void tracer::on_cuda_starting() {
   // Handlers run newest first, so this one runs before those with which CUDA shuts down.
   if (state_ == state::waiting && !cuda_has_started_.exchange(true)) std::atexit(at_exit_);
   begin_if_due();
+  if (state_ != state::tracing) record::miss_memory(record::memory_event::of_driver);
 }
 
 void tracer::wake() {

@@ -10,6 +10,7 @@
 #include <tuple>
 
 #include "format/columns.hpp"
+#include "format/memory_records.hpp"
 
 namespace kernlight::format {
 
@@ -71,7 +72,7 @@ struct process {
   }
 };
 
-// The last five are the steps of a site, which is a path apart from scopes. See `operator_call`.
+// Those from `module` to `backward` are the steps of a site, which is a path apart from scopes. See `operator_call`.
 enum class name_role : std::uint8_t {
   text = 0,
   scope = 1,
@@ -82,8 +83,12 @@ enum class name_role : std::uint8_t {
   line = 6,     // "FILE:LINE": where the user's code called the next step
   range = 7,    // of `record_function`
   op = 8,       // such as "aten::mm"
-  backward = 9  // a node of autograd. Its parent is the site of its forward operator, where that is known
+  backward = 9,  // a node of autograd. Its parent is the site of its forward operator, where that is known
+  native = 10  // a frame of compiled code; see code/host_code.hpp
 };
+
+// How the range around an optimizer's step begins.
+inline constexpr std::string_view optimizer_range = "Optimizer.step#";
 
 // A string, or the last step of a path. Id 0 is the empty string and the root of all paths.
 struct name {
@@ -539,7 +544,7 @@ struct overhead {
 // In the order of their tables within a chunk: what a record refers to comes before it.
 using all_records =
     std::tuple<process, trim, name, thread, device, compilation, artifact, content, trial, call, measurement, metric,
-               open_scope, scope, step_mark, operator_call, host_wait, paced_step, overhead, launch, kernel,
+               open_scope, scope, step_mark, operator_call, host_wait, paced_step, overhead, memory_reading, allocation, launch, kernel,
                kernel_total, transfer, gpu_clock, track_part, stall, pause, loss, note, checkpoint>;
 
 }  // namespace kernlight::format

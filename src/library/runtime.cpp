@@ -5,12 +5,14 @@
 
 #include <bit>
 
+#include "cuda/device_memory.hpp"
 #include "cuda/injection.hpp"
 #include "cuda/nvtx.hpp"
 #include "cuda/tracer.hpp"
 #include "library/control.hpp"
 #include "library/exec.hpp"
 #include "library/profiler_calls.hpp"
+#include "library/torch_allocator.hpp"
 #include "record/annotations.hpp"
 #include "record/kernel_notes.hpp"
 #include "record/names.hpp"
@@ -20,6 +22,7 @@
 #include "record/waits.hpp"
 #include "text/say.hpp"
 #include "torch/observer.hpp"
+#include "torch/tensor_uses.hpp"
 
 namespace kernlight::detail {
 namespace {
@@ -267,6 +270,13 @@ gpu_calls own_gpu_calls() {
           [](bool begins) { local->recorder().pace().hold(begins); }};
 }
 
+memory_calls own_memory_calls() {
+  const auto site_of_module = [](u32 label) {
+    return record::intern_site(0, format::name_role::module, record::names[label].text);
+  };
+  return {watch_torch_allocator, cuda::set_memory_fraction, record::memory_epoch, site_of_module, torch::identify_tensor};
+}
+
 void without_throwing(auto&& step) noexcept {
   try {
     step();
@@ -291,7 +301,7 @@ runtime& make_runtime() {
   // Each library reads this at its first NVTX call, which may come before any session.
   setenv(cuda::nvtx_injection_variable, cuda::file_of(static_cast<const void*>(&local)).c_str(), 0);
   return *new runtime{record::current_audience, *local,           own_scope_calls(),
-                      own_note_calls(),         own_site_calls(), own_gpu_calls()};
+                      own_note_calls(),         own_site_calls(), own_gpu_calls(), own_memory_calls()};
 }
 
 void start_run_session() {

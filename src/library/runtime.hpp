@@ -128,6 +128,15 @@ struct gpu_calls {
   void (*hold_for_capture)(bool begins);
 };
 
+// For the glue to PyTorch's memory. See library/torch_allocator.hpp, torch/tensor_uses.hpp and record/memory_log.hpp.
+struct memory_calls {
+  void (*watch_torch_allocator)();
+  void (*set_fraction)(int device, double fraction);
+  const std::atomic<u32>& epoch;
+  u32 (*site_of_module)(u32 label);
+  bool (*identify_tensor)(const void* tensor, format::memory_use use, u32 module) noexcept;
+};
+
 struct runtime {
   [[nodiscard]] record::audience_id audience() const { return current_audience.load(std::memory_order_relaxed); }
   [[nodiscard]] bool recording() const { return audience() != 0; }
@@ -138,6 +147,7 @@ struct runtime {
   note_calls notes;
   site_calls sites;
   gpu_calls gpu;
+  memory_calls memory;
 };
 
 KERNLIGHT_API runtime& the_runtime();

@@ -15,16 +15,18 @@ using format::u64;
 using texts = std::multimap<std::string, std::string>;
 
 // How much is kept. The first four are of Triton's kernels, and `operators` takes in modules and waits.
-enum detail : std::uint8_t {
+enum detail : std::uint16_t {
   arguments = 1,
   source = 2,
   addresses = 4,
   tensors = 8,
   operators = 16,
   step_scope = 32,
+  memory = 256,
   // No option sets these. They say what a session wants at the moment.
   launches = 64,
-  pauses_of_host = 128  // collections and compilations, which are cheap to note
+  pauses_of_host = 128,  // collections and compilations, which are cheap to note
+  memory_peaks = 512  // and failures to allocate, which are cheap too
 };
 
 // Which part of a run is kept, and when a snapshot is saved.
@@ -59,7 +61,7 @@ struct retention {
 
 struct recording {
   format::context context = format::context::shadow;
-  unsigned kept = arguments | source | operators;
+  unsigned kept = arguments | source | operators | memory;
   // With `tensors`: the launch whose tensors' contents are kept. Autotuning trials do not count.
   std::string kernel;
   u64 launch = 0;

@@ -35,6 +35,7 @@ void collector::run_commands() {
 
 void collector::open(session_id session, std::shared_ptr<sink> file) {
   watches_scopes_ = watches_scopes_ || file->watches_scopes();
+  memory_.open(*file);
   sinks_[session] = std::move(file);
 }
 
@@ -55,6 +56,7 @@ std::filesystem::path collector::close(session_id session, u64 end) {
   write_losses();
   file->finish();
 
+  memory_.close(*file);
   sinks_.erase(session);
   watches_scopes_ = watches_scopes_ && !sinks_.empty();
   for (auto& [id, each] : audiences_) std::erase(each, file.get());
@@ -111,6 +113,7 @@ void collector::add(const format::gpu_clock& clock) const {
 }
 
 void collector::drain_threads() {
+  const u64 began = now_ticks();
   drained_at_ = now_ns();
   run_commands();
   const std::vector<early_exit> second_try = std::exchange(early_exits_, {});
@@ -131,6 +134,7 @@ void collector::drain_threads() {
   std::erase_if(early_exits_,
                 [&](const early_exit& exit) { return on_exit(exit.header, exit.start_ticks, exit.end_ticks); });
   for (const auto& [id, file] : sinks_) file->release_held(drained_at_);
+  memory_.write(began, clock_, [this](audience_id id) -> const auto& { return sinks_of(id); });
 }
 
 [[gnu::flatten]] void collector::consume(const thread_state& thread, std::span<const u64> words) {

@@ -5,7 +5,7 @@
 #include <unordered_map>
 
 #include "record/launch_index.hpp"
-#include "record/sink.hpp"
+#include "record/memory_writer.hpp"
 #include "sync/mutex.hpp"
 
 namespace kernlight::record {
@@ -23,7 +23,9 @@ struct captured_at {
 // One thread at a time may use it, except for `post`.
 class collector {
  public:
-  explicit collector(thread_registry& threads) : threads_(threads) {}
+  // See `memory_log` for the functions.
+  collector(thread_registry& threads, std::function<void()> wake, std::function<void()> flush)
+      : threads_(threads), memory_(std::move(wake), std::move(flush)) {}
 
   // From any thread. Commands run in order, before any event that was pushed after them.
   void post(std::function<void(collector&)> command);
@@ -101,6 +103,7 @@ class collector {
   void add_work(Work& work, u32 correlation, const captured_at& node);
 
   thread_registry& threads_;
+  memory_writer memory_;
   sync::mutex commands_mutex_;
   std::vector<std::function<void(collector&)>> commands_ GUARDED_BY(commands_mutex_);
 

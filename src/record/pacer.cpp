@@ -6,6 +6,7 @@
 #include "record/losses.hpp"
 #include "record/position.hpp"
 #include "record/recorder.hpp"
+#include "sync/soon.hpp"
 #include "text/say.hpp"
 
 namespace kernlight::record {
@@ -193,7 +194,7 @@ void pacer::wake(caller from) {
     python->run_soon([] {
       if (pacer* self = current(); self->wake_is_due_) self->gpu_.wake(), self->wake_is_due_ = false;
     });
-    while (wake_is_due_ && now_ns() - began < bursts::tick_ns) std::this_thread::sleep_for(200us);
+    sync::soon([this] { return !wake_is_due_; }, std::chrono::nanoseconds(bursts::tick_ns));
   }
   gpu_.wake();
   wake_is_due_ = false;

@@ -5,6 +5,7 @@
 #include "record/ended_files.hpp"
 #include "record/losses.hpp"
 #include "record/signals.hpp"
+#include "sync/soon.hpp"
 #include "text/say.hpp"
 
 namespace kernlight::record {
@@ -20,7 +21,7 @@ constexpr auto patience_in_finalize = 60s;
 constexpr auto patience_at_exit = 10s;
 constexpr auto patience_in_signal = 1s;
 // The interrupted thread may hold a lock that the writer needs.
-constexpr u64 signal_deadline_ns = 3'000'000'000;
+constexpr auto patience_with_writer = 3s;
 
 // A `with` block ends its session some time before the error that it lets through ends the process.
 constexpr u64 unwinding_ns = 60'000'000'000;
@@ -260,7 +261,7 @@ void recorder::publish_audience() {
   for (const auto& [id, each] : sessions_) {
     if (!each.active) continue;
     members.push_back(id);
-    wanted |= each.plan.options.wanted(each.is_resting) & ~(each.needs_all_ranges ? 0U : options::step_scope);
+    wanted |= each.plan.options.wanted(each.is_resting) & ~(each.needs_all_ranges ? 0 : options::step_scope);
     python = python || each.plan.options.context == format::context::python;
   }
   audience_id audience = 0;
@@ -333,8 +334,15 @@ void recorder::after_exec() noexcept {
 
 void recorder::wait_for_writer(const std::atomic<bool>& done) noexcept {
   writer_.wake();
-  const u64 deadline = now_ns() + signal_deadline_ns;
-  while (!done && now_ns() < deadline) std::this_thread::sleep_for(1ms);
+  sync::soon([&] { return done.load(); }, patience_with_writer);
+}
+
+// If the last one is still under way, the writer is stuck, and is not waited for again.
+void recorder::wait_for_flush() noexcept {
+  const u64 mine = ++flushes_asked_;
+  const bool is_stuck = gave_up_flush_ > flushes_done_;
+  wake();
+  if (!is_stuck && !sync::soon([&] { return flushes_done_ >= mine; }, 1s)) gave_up_flush_ = mine;
 }
 
 void recorder::seal(const std::vector<session_info>& chosen, std::chrono::milliseconds patience) {
@@ -404,10 +412,12 @@ void recorder::work() noexcept {
     if (first_work_is_due_.exchange(false)) pacer_.start(), to_.on_first_work();
     {
       const sync::guard lock(collecting_);
+      const u64 asked = flushes_asked_;
       collect_locked();
-      if (const u64 now = now_ns(); dying || now - flushed_at_ >= flush_interval_ns) {
+      if (const u64 now = now_ns(); dying || asked != flushes_done_ || now - flushed_at_ >= flush_interval_ns) {
         flushed_at_ = now;
         collector_.flush();
+        flushes_done_ = asked;
       }
     }
     save_due_snapshots();

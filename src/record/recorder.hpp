@@ -96,6 +96,7 @@ class recorder {
   std::optional<session_info> resume(session_plan& plan) REQUIRES(control_);
   void seal(const std::vector<session_info>& chosen, std::chrono::milliseconds patience) REQUIRES(control_);
   void wait_for_writer(const std::atomic<bool>& done) noexcept;
+  void wait_for_flush() noexcept;
   void save_due_snapshots() EXCLUDES(collecting_);
   // Each holds what has been recorded so far. It does not wait for the GPU.
   void with_current_files(const std::vector<session_id>& chosen, const std::function<void(sink&)>& use)
@@ -104,7 +105,7 @@ class recorder {
   void work() noexcept;
 
   thread_registry threads_;
-  collector collector_{threads_};
+  collector collector_{threads_, [this] { wake(); }, [this] { wait_for_flush(); }};
   periodic_thread writer_;
   std::unique_ptr<gpu_source> gpu_;
   record::pacer pacer_{*this, *gpu_};
@@ -124,7 +125,7 @@ class recorder {
   unsigned left_out_ GUARDED_BY(table_mutex_) = 0;  // details
   u64 flushed_at_ GUARDED_BY(collecting_) = 0;
   std::atomic<bool> writer_due_ = false, dying_ = false, last_words_written_ = false;
-  std::atomic<u64> launches_seen_ = 0;
+  std::atomic<u64> launches_seen_ = 0, flushes_asked_ = 0, flushes_done_ = 0, gave_up_flush_ = 0;
   std::atomic<bool> first_work_is_due_ = false;
   std::atomic<bool> exec_is_due_ = false, sealed_for_exec_ = false;
   const pid_t pid_ = getpid();

@@ -84,7 +84,7 @@ void sink::add_wait(const format::host_wait& wait) {
 }
 
 void sink::add_step(const format::paced_step& step) {
-  if (windows_ && retention_.has_budget() && windows_->is_within_duration(step.end)) add(step);
+  if (is_between_bursts(step.end)) add(step);
 }
 
 void sink::set_bursting(bool is_on, u64 time) {
@@ -191,6 +191,7 @@ void sink::flush() {
   last_thread_ = name_bytes_ = 0;
   segment_is_due_ = false;
   segment_is_new_ = true;
+  ++segments_;
   for (auto& [id, its] : devices_) {
     its.first.name = its.second;
     passing_.writer.add(its.first);

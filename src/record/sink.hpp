@@ -58,6 +58,11 @@ class sink {
     has_content_ ? add_at(call.start, call) : add_early_operator(call);
   }
   void add_wait(const format::host_wait& wait);
+  // Its time must lie in a window, or between bursts.
+  void add_allocation(format::allocation row) {
+    if (!keeps(options::operators)) row.site = 0;
+    add(row);
+  }
   // For a scope or range that has ended.
   void mark_if_step(u32 path, u64 start, u64 duration);
   // These three are for a session with a budget.
@@ -90,6 +95,10 @@ class sink {
   }
   // Whether a part of that stretch lies in the session's windows. See windows.hpp for when that is known.
   [[nodiscard]] bool covers(u64 start, u64 end) const { return !windows_ || windows_->overlaps(start, end); }
+  // Whether it has a budget, and would keep that time if it had none.
+  [[nodiscard]] bool is_between_bursts(u64 time) const {
+    return windows_ && retention_.has_budget() && windows_->is_within_duration(time);
+  }
   void release_held(u64 drain_start) {
     if (windows_) windows_->release(drain_start);
   }
@@ -105,6 +114,13 @@ class sink {
   // Otherwise it is a helper's, or perhaps a launcher's.
   [[nodiscard]] bool is_worth_a_snapshot() const {
     return has_content_ || (file_ && process_.role != format::role::rank);
+  }
+
+  [[nodiscard]] u64 cap() const { return retention_.max_bytes; }
+  // The number of the segment that the next record goes into, from 1. Without a cap none is discarded, and it is 0.
+  u64 segment_under_cap() {
+    if (lasting_ && segment_is_due_) begin_segment();
+    return lasting_ ? segments_ : 0;
   }
 
   // Writes what has gathered. An idle session writes now and then, to show that it was alive.
@@ -192,7 +208,7 @@ class sink {
   std::map<u64, std::pair<format::device, std::string>> devices_;  // and their names
   std::unordered_map<u64, u64> calls_;                             // of the open chunk
   std::unordered_set<std::string> notes_;
-  u64 last_thread_ = 0, name_bytes_ = 0, snapshots_ = 0;
+  u64 last_thread_ = 0, name_bytes_ = 0, snapshots_ = 0, segments_ = 1;
   u64 written_at_ = 0, resumed_at_ = 0, paused_at_ = never;
 };
 

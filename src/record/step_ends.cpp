@@ -17,7 +17,7 @@ void with_pacer(auto&& tell) noexcept try {
 }
 
 bool is_watched(std::string_view name) { return (watched_names & bit_of_name(name)) != 0; }
-bool is_of_optimizer(std::string_view range) { return range.starts_with("Optimizer.step#"); }
+bool is_of_optimizer(std::string_view range) { return range.starts_with(format::optimizer_range); }
 
 }  // namespace
 

@@ -41,7 +41,7 @@ const site& site_table::find(u64 path) {
   if (step.role != range) return made;
   made.range = &made;
   if (made.loader == nullptr && step.text.starts_with("enumerate(DataLoader)")) made.loader = &made;
-  if (made.optimizer == nullptr && step.text.starts_with("Optimizer.step#")) made.optimizer = &made;
+  if (made.optimizer == nullptr && step.text.starts_with(format::optimizer_range)) made.optimizer = &made;
   return made;
 }
 

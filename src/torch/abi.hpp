@@ -59,6 +59,23 @@ struct tensor_shape {
   }
 };
 
+// c10::Device.
+struct device {
+  static constexpr std::int8_t cuda = 1;
+  std::int8_t type, index;
+};
+
+// The beginning of a c10::StorageImpl.
+struct storage {
+  static constexpr std::size_t within_tensor_at = 16;  // of a pointer to it, which may be null
+
+  std::array<std::uint64_t, 2> counts;
+  std::uint64_t address;
+  std::array<std::uint64_t, 2> deleter;
+  device place;
+  std::int64_t bytes;  // negative if they are symbolic
+};
+
 // By the number of c10::ScalarType.
 inline constexpr auto dtype_names = std::to_array<std::string_view>({"uint8",
                                                                      "int8",

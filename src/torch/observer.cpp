@@ -9,6 +9,7 @@
 #include "torch/forward_sites.hpp"
 #include "torch/inputs.hpp"
 #include "torch/library.hpp"
+#include "torch/tensor_uses.hpp"
 
 namespace kernlight::torch {
 namespace {
@@ -22,7 +23,7 @@ using record::u64;
 
 constexpr std::string_view node_prefix = "autograd::engine::evaluate_function: ";
 
-enum fact : std::uint8_t { keeps_values = 1, gives_lines = 2 };
+enum fact : std::uint8_t { keeps_values = 1, gives_lines = 2, takes_gradient = 4 };
 
 constinit forward_sites forwards;
 
@@ -62,7 +63,8 @@ struct loose_call final : abi::context {
                                                     std::string_view name) {
   // Any other may run the user's code, or Inductor's. Of the nodes, that is asked only of Inductor's.
   const bool runs_python = role == name_role::op ? !name.starts_with("aten::") : name == "CompiledFunctionBackward";
-  const u32 facts = (format::keeps_values(name) ? keeps_values : 0) | (runs_python ? gives_lines : 0);
+  const u32 facts = (format::keeps_values(name) ? keeps_values : 0) | (runs_python ? gives_lines : 0) |
+ (name == "torch::autograd::AccumulateGrad" ? takes_gradient : 0);
   return thread.sites.cache.add(parent, key, record::intern_site(parent, role, name), facts);
 }
 
@@ -80,8 +82,8 @@ const site_cache::entry& step_named(thread_state& thread, u32 parent, name_role 
 }
 
 // The engine's call around a node does not say which node it is. So its site waits for the node's own call, unless
-// something else comes first.
-void place_node(thread_state& thread, open_call& node, u32 forward) {
+// something else comes first. Returns its facts.
+u32 place_node(thread_state& thread, open_call& node, u32 forward) {
   const u32 parent = forward != 0 ? forward : node.inner;
   const std::string_view name = libtorch.name_of(static_cast<const abi::call*>(node.key));
   const site_cache::entry& step = step_named(thread, parent, name_role::backward, name.substr(node_prefix.size()));
@@ -89,6 +91,7 @@ void place_node(thread_state& thread, open_call& node, u32 forward) {
   node.gives_lines = (step.facts & gives_lines) != 0;
   if (node.site == parent) node.audience = 0;
   node.is_pending = false;
+  return step.facts;
 }
 
 // Field by field, as it is the hot path.
@@ -125,8 +128,11 @@ void begin_node(thread_state& thread, const abi::call& call) {
   }
   open_call& node = thread.sites.calls.back();
   const u32 forward = call.sequence() < 0 ? 0 : forwards.find(call.forward_thread(), static_cast<u64>(call.sequence()));
-  if (node.is_pending || forward != 0) place_node(thread, node, forward);
-  node.inputs = name_of_inputs(call.inputs(), false, tell_of_inputs);
+  const u32 facts = node.is_pending || forward != 0 ? place_node(thread, node, forward) : 0;
+  const std::span<const abi::value> inputs = call.inputs();
+  node.inputs = name_of_inputs(inputs, false, tell_of_inputs);
+  if ((facts & takes_gradient) != 0 && !inputs.empty() && inputs[0].tag == abi::value::tensor)
+    identify_tensor(inputs[0].object, format::memory_use::gradient, 0);
 }
 
 std::unique_ptr<abi::context> begin_loose_call(thread_state& thread, const abi::call& call, std::string_view name) {

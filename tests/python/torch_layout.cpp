@@ -40,3 +40,10 @@ static_assert(shape_at == 56 || shape_at == 64);
 static_assert(offsetof(tensor, storage_offset_) == shape_at + offsetof(tensor_shape, storage_offset));
 static_assert(offsetof(tensor, data_type_) == shape_at + offsetof(tensor_shape, dtype));
 static_assert(offsetof(tensor, key_set_) == shape_at + sizeof(tensor_shape));
+
+using abi_of::storage;
+static_assert(offsetof(tensor, storage_) == storage::within_tensor_at && sizeof(c10::Storage) == sizeof(void*));
+static_assert(offsetof(c10::StorageImpl, data_ptr_.ptr_.data_) == offsetof(storage, address));
+static_assert(offsetof(c10::StorageImpl, data_ptr_.device_) == offsetof(storage, place));
+static_assert(offsetof(c10::StorageImpl, size_bytes_) == offsetof(storage, bytes));
+static_assert(sizeof(c10::Device) == sizeof(abi_of::device) && same(c10::DeviceType::CUDA, abi_of::device::cuda));

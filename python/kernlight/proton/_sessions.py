@@ -87,7 +87,8 @@ def start(
     options: dict[str, Any] = {"context": context and context.lower(), "hook": hook, "mode": mode}
     try:
         # As in Proton, a kernel's `launch_metadata` runs only if a hook asks for it.
-        session = kernlight.start(recording, operators=False, arguments=False, source=mode is not None, **options)
+        left_out: dict[str, Any] = {"operators": False, "memory": False, "arguments": False}
+        session = kernlight.start(recording, source=mode is not None, **left_out, **options)
     except ValueError:
         session = kernlight.start(recording, **options)  # resumes one that kernlight's own `start` made
     for known in _profiles.values():

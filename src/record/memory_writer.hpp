@@ -1,0 +1,43 @@
+// Gives each session the allocations that it keeps, after a balance wherever it has not had those before them.
+#pragma once
+
+#include "record/memory_ledger.hpp"
+#include "record/sink.hpp"
+
+namespace kernlight::record {
+
+class memory_writer {
+ public:
+  using audiences = std::function<const std::vector<sink*>&(audience_id)>;
+
+  memory_writer(std::function<void()> wake, std::function<void()> flush) : log_(std::move(wake), std::move(flush)) {}
+
+  void open(sink& file);
+  void close(sink& file);
+  // Writes what happened before those ticks. The sessions' windows must be known up to then.
+  void write(u64 until_ticks, tick_converter& clock, const audiences& files_of);
+
+ private:
+  // What one file has been told of one device.
+  struct view {
+    std::optional<u64> segment;  // of the file, at its last balance. None: it has missed something since
+    format::allocation most_allocated, most_reserved;
+  };
+  struct session {
+    sink* file;
+    std::map<u64, view> devices;
+    bool hears = false, keeps = false;  // the event at hand
+  };
+
+  void write(const memory_event& event, u64 time, const std::vector<sink*>& audience);
+  void balance_if_due(session& to, u64 device, u64 time);
+  static void give(session& to, format::allocation row);
+
+  memory_log log_;
+  memory_ledger ledger_;
+  std::vector<memory_event> waiting_;
+  std::vector<session> sessions_;
+  u64 latest_ = 0, epoch_at_ = 0;
+};
+
+}  // namespace kernlight::record

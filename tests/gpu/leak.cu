@@ -1,0 +1,58 @@
+// Leaks a buffer in each round, unless it is given "fixed". With "kinds" it allocates in each of CUDA's ways instead,
+// and with "hold MEGABYTES" it takes all of the GPU but that much until its input ends.
+#include <cuda.h>
+
+#include <cstdio>
+#include <string>
+
+constexpr size_t megabyte = 1 << 20;
+
+__global__ void fill(float* values) { values[threadIdx.x] = 1; }
+__global__ void scale(float* values) { values[threadIdx.x] *= 2; }
+
+__attribute__((noinline)) void round_of_work(bool is_fixed) {
+  static float* scratch = nullptr;
+  if (!is_fixed || scratch == nullptr) cudaMalloc(&scratch, 16 * megabyte);
+  fill<<<1, 256>>>(scratch);
+  scale<<<1, 256>>>(scratch);
+  cudaDeviceSynchronize();
+}
+
+void allocate_in_each_way() {
+  void *plain = nullptr, *pitched = nullptr, *pooled = nullptr, *managed = nullptr, *pinned = nullptr, *refused = nullptr;
+  size_t pitch = 0;
+  cudaMalloc(&plain, 2 * megabyte);
+  cudaMallocPitch(&pitched, &pitch, 4096, 1024);
+  cudaMallocAsync(&pooled, 8 * megabyte, nullptr);
+  cudaMallocManaged(&managed, 32 * megabyte);
+  cudaMallocHost(&pinned, 64 * megabyte);
+  CUmemAllocationProp where{.type = CU_MEM_ALLOCATION_TYPE_PINNED, .location = {CU_MEM_LOCATION_TYPE_DEVICE, 0}};
+  CUdeviceptr range = 0;
+  cuMemAddressReserve(&range, 16 * megabyte, 0, 0, 0);
+  for (size_t half = 0; half < 2; ++half) {
+    CUmemGenericAllocationHandle handle = 0;
+    cuMemCreate(&handle, 8 * megabyte, &where, 0);
+    cuMemMap(range + half * 8 * megabyte, 8 * megabyte, 0, handle, 0);
+    cuMemRelease(handle);
+  }
+  cudaMalloc(&refused, megabyte * megabyte);
+  cuMemUnmap(range, 16 * megabyte);
+  cudaFreeHost(pinned), cudaFree(managed), cudaFreeAsync(pooled, nullptr), cudaFree(pitched);
+  cudaDeviceReset();
+}
+
+void hold_all_but(size_t bytes) {
+  size_t free = 0, total = 0;
+  void* held = nullptr;
+  cudaMemGetInfo(&free, &total);
+  std::puts(cudaGetErrorName(cudaMalloc(&held, free - bytes)));
+  std::fflush(stdout);
+  std::getchar();
+}
+
+int main(int count, char** words) {
+  const std::string way = count > 1 ? words[1] : "";
+  if (way == "kinds") return allocate_in_each_way(), 0;
+  if (way == "hold") return hold_all_but(std::stoul(words[2]) * megabyte), 0;
+  for (int round = 0; round < 40; ++round) round_of_work(way == "fixed");
+}
