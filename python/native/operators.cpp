@@ -113,7 +113,8 @@ void bind_operators(nb::module_& module) {
       kept |= each.options.wanted(false);
       has_budget = has_budget || each.options.retention.has_budget();
     }
-    return nb::make_tuple((kept & options::operators) != 0, (kept & options::step_scope) != 0, has_budget, (kept & options::memory) != 0);
+    return nb::make_tuple((kept & options::operators) != 0, (kept & options::step_scope) != 0, has_budget,
+                          (kept & options::memory) != 0);
   });
   module.def("watch_modules", [](const nb::type_object& base, nb::handle call) {
     module_type = reinterpret_cast<PyTypeObject*>(base.ptr());

@@ -30,14 +30,17 @@ void identify(PyObject* held, memory_use use, record::u32 module) {
 
 void for_each_item(PyObject* dictionary, auto&& visit) {
   PyObject *key = nullptr, *value = nullptr;
-  for (Py_ssize_t next = 0; dictionary != nullptr && PyDict_Check(dictionary) && PyDict_Next(dictionary, &next, &key, &value) != 0;)
+  for (Py_ssize_t next = 0;
+       dictionary != nullptr && PyDict_Check(dictionary) && PyDict_Next(dictionary, &next, &key, &value) != 0;)
     visit(key, value);
 }
 
 }  // namespace
 
 void identify_parameters(PyObject* module, record::u32 label) {
-  static PyObject *const parameters = PyUnicode_InternFromString("_parameters"), *const buffers = PyUnicode_InternFromString("_buffers");
+  static PyObject *const parameters = PyUnicode_InternFromString("_parameters"), *const buffers =
+                                                                                     PyUnicode_InternFromString(
+                                                                                         "_buffers");
   record::u32 site = 0;
   for (PyObject* name : {parameters, buffers}) {
     for_each_item(own_attribute(module, name), [&](PyObject* /*key*/, PyObject* tensor) {
@@ -81,7 +84,8 @@ void bind_memory(nb::module_& module) {
     tensor_type = reinterpret_cast<PyTypeObject*>(tensors.ptr());
     runtime->memory.watch_torch_allocator();
   });
-  module.def("set_memory_fraction", [](int device, double fraction) { runtime->memory.set_fraction(device, fraction); });
+  module.def("set_memory_fraction",
+             [](int device, double fraction) { runtime->memory.set_fraction(device, fraction); });
 }
 
 }  // namespace kernlight::python

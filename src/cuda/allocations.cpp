@@ -49,7 +49,8 @@ allocation_calls::call allocation_calls::classify(std::string_view name) {
       {"cuMemFreeHost", free},
       {"cuMemHostUnregister", free},
   }};
-  const auto* found = std::ranges::find(known, text::before(name, "_ptsz"), [](const auto& each) { return each.first; });
+  const auto* found =
+      std::ranges::find(known, text::before(name, "_ptsz"), [](const auto& each) { return each.first; });
   return found == known.end() ? none : found->second;
 }
 
@@ -84,7 +85,8 @@ bool allocation_calls::describe(call which, const CUpti_CallbackData& data, bool
     const sync::guard lock(mutex_);
     if (which == call::create) {
       const CUmemLocation& place = parameter<const CUmemAllocationProp*>(data, 2)->location;
-      if (place.type == CU_MEM_LOCATION_TYPE_DEVICE && std::cmp_less(place.id, format::max_devices)) made.device = place.id;
+      if (place.type == CU_MEM_LOCATION_TYPE_DEVICE && std::cmp_less(place.id, format::max_devices))
+        made.device = place.id;
       if (succeeded) return unmapped_[event.address] = made, false;
     } else {
       const auto known = unmapped_.extract(parameter(data, 3));
@@ -103,11 +105,13 @@ void allocation_calls::after(call which, const CUpti_CallbackData& data, bool is
   if (which >= call::drop_handle || !record::wants_memory()) return;
   const CUresult result = *static_cast<const CUresult*>(data.functionReturnValue);
   const bool succeeded = result == CUDA_SUCCESS;
-  memory_event event{.context = key_of(data.context), .action = succeeded ? memory_action::allocate : memory_action::fail};
+  memory_event event{.context = key_of(data.context),
+                     .action = succeeded ? memory_action::allocate : memory_action::fail};
   if ((!succeeded && result != CUDA_ERROR_OUT_OF_MEMORY) || !describe(which, data, succeeded, event)) return;
   event.site = record::site_of_allocation();
   const native_caller caller = caller_of_cuda();
-  const bool is_cut_into_tensors = caller.is_caching_allocator && (event.from == allocator::device || event.from == allocator::mapped);
+  const bool is_cut_into_tensors =
+      caller.is_caching_allocator && (event.from == allocator::device || event.from == allocator::mapped);
   if (is_cut_into_tensors) {
     event.from = event.from == allocator::mapped ? allocator::expandable_segment : allocator::segment;
     event.flags = is_capturing ? format::allocation::of_graph : 0;

@@ -14,7 +14,7 @@
 namespace kernlight::cuda {
 namespace {
 
-constexpr std::size_t most_unwound = 32, most_kept = 3, most_searched = 6;
+constexpr std::size_t most_unwound = 32, most_kept = 2, most_searched = 6;
 
 struct return_address {
   std::uintptr_t value = 0;
@@ -56,7 +56,8 @@ code_place find_place(std::uintptr_t address) {
   const auto [file, offset] = file_and_offset(address - 1);
   const std::string name = std::filesystem::path(file).filename();
   if (text::has_any(name, "libcuda.so libcudart libcupti libkernlight")) return {code_place::cuda};
-  if (name.starts_with("libc10_cuda")) return {code_place::caching_allocator, file, code::native_frame{{}, name}.text()};
+  if (name.starts_with("libc10_cuda"))
+    return {code_place::caching_allocator, file, code::native_frame{{}, name}.text()};
   if (text::has_any(file, "-packages/") || name.starts_with("libpython") || name.starts_with("python"))
     return {code_place::library, file, code::native_frame{{}, name}.text()};
   const code::native_frame frame = code::native_frame::at(file, offset);
@@ -106,7 +107,8 @@ native_caller judge(std::vector<return_address>& stack) {
     const code_place& place = place_at(stack[looked++].value);
     if (place.whose == code_place::cuda) continue;
     found.is_caching_allocator = place.whose == code_place::caching_allocator;
-    if (++outside == 1 || (place.whose == code_place::program && place.file == kept[0]->file && kept.size() < most_kept))
+    if (outside++ == kept.size() && (kept.empty() || (place.whose == code_place::program &&
+                                                      place.file == kept[0]->file && kept.size() < most_kept)))
       kept.push_back(&place);
   }
   stack.resize(looked);

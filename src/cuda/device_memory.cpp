@@ -34,7 +34,8 @@ u64 bytes_of_this_process(unsigned device) {
     return call != nullptr && call(given...) == 0;
   };
   std::array<char, 32> bus{};
-  if (nvml == nullptr || driver_work().device_bus(bus.data(), bus.size(), static_cast<CUdevice>(device)) != CUDA_SUCCESS ||
+  if (nvml == nullptr ||
+      driver_work().device_bus(bus.data(), bus.size(), static_cast<CUdevice>(device)) != CUDA_SUCCESS ||
       !succeeds("nvmlInit_v2")) {
     return 0;
   }
@@ -45,7 +46,8 @@ u64 bytes_of_this_process(unsigned device) {
                          succeeds("nvmlDeviceGetComputeRunningProcesses_v3", handle, &count, all.data());
   succeeds("nvmlShutdown");
   all.resize(is_listed ? count : 0);
-  if (all.size() > 1) std::erase_if(all, [](const process_info& each) { return each.pid != static_cast<unsigned>(getpid()); });
+  if (all.size() > 1)
+    std::erase_if(all, [](const process_info& each) { return each.pid != static_cast<unsigned>(getpid()); });
   return all.size() == 1 && all[0].bytes != ~0ULL ? all[0].bytes : 0;
 }
 

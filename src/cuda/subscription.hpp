@@ -16,8 +16,8 @@
 
 namespace kernlight::cuda {
 
-// CUPTI's callbacks, which run on the program's threads. They record launches, waits and allocations, show them to hooks, and follow
-// contexts and graphs.
+// CUPTI's callbacks, which run on the program's threads. They record launches, waits and allocations, show them to
+// hooks, and follow contexts and graphs.
 //
 // Only the driver's API is watched: the runtime's calls go through it, and so do Triton's.
 class subscription {

@@ -25,6 +25,12 @@ struct difference {
   [[nodiscard]] std::int64_t change_ns() const { return static_cast<std::int64_t>(now.ns - base.ns); }
 };
 
+// The highest peaks of any device. A side that has no memory in its recordings has none.
+struct memory_peaks {
+  std::string_view key, words;
+  std::optional<u64> base, now;
+};
+
 struct comparison {
   // The largest change first, and noise last.
   std::vector<difference> kernels, transfers, scopes;
@@ -32,7 +38,8 @@ struct comparison {
   // Of a mean step, where both sides have steps. Otherwise `budget` is empty, and the others are of the whole runs.
   std::vector<difference> budget, operators, modules;
   std::array<u64, 2> steps{}, step_ns{};
-  bool is_gpu_time = true;  // of operators and modules. Otherwise, it is the host's
+  std::vector<memory_peaks> memory;  // allocated, reserved, and then each kind at the first
+  bool is_gpu_time = true;           // of operators and modules. Otherwise, it is the host's
   bool is_complete = true;
   std::vector<text::notice> notices;
 
@@ -48,6 +55,8 @@ void judge_by_sums(difference& row);
 void rank(std::vector<difference>& rows);
 void compare_per_step(const topics::summary& base, const topics::summary& now, const std::string& filter,
                       comparison& out);
+
+std::vector<memory_peaks> compare_memory(const topics::summary& base, const topics::summary& now);
 
 comparison compare(const topics::summary& base, const topics::summary& now, const std::string& filter);
 // It refers to the comparison.

@@ -42,6 +42,17 @@ void fill_part(const difference& row, report::row& out) {
   out.show("change_ns", signed_duration(row.change_ns()));
 }
 
+void fill_peaks(const memory_peaks& row, report::row& out) {
+  out.add("name", row.key).add("base_bytes", row.base).add("new_bytes", row.now);
+  out.show("name", row.words).show("depth", row.key.starts_with("peak") ? u64{0} : u64{1});
+  if (!row.base || !row.now) return void(out.add("change_bytes", {}));
+  const auto change = static_cast<std::int64_t>(*row.now - *row.base);
+  out.add("change_bytes", change).show("growth", shown_growth(*row.base, *row.now));
+  out.show("change_bytes", change == 0 ? "0"
+                                       : (change < 0 ? "-" : "+") + text::bytes(std::max(*row.now, *row.base) -
+                                                                                std::min(*row.now, *row.base)));
+}
+
 report::section describe_steps(const comparison& found) {
   const bool has_steps = found.steps[0] > 0;
   report::section steps{"steps", true};
@@ -85,6 +96,10 @@ report::document describe(const comparison& found, std::size_t top, bool has_fai
   whole.add("new_ns", found.now_ns);
   whole.add("change_percent", report::number(found.growth_percent()));
   whole.add("failed", has_failed);
+  if (!found.memory.empty()) whole.say("");
+  whole.add({.key = "memory",
+             .columns = "change=change_bytes|=growth|before=base_bytes|after=new_bytes|memory=name",
+             .rows = report::rows_of(std::span(found.memory), fill_peaks)});
   const auto add = [&](const char* key, const std::string& heading, std::span<const difference> rows) {
     const std::size_t shown = std::min(top, rows.size());
     if (shown > 0) whole.say("");

@@ -5,6 +5,7 @@
 #include <bit>
 #include <set>
 
+#include "export/memory_levels.hpp"
 #include "export/nesting.hpp"
 #include "stream/tracks.hpp"
 
@@ -97,6 +98,24 @@ class timeline_pass {
     operators_of(wait.thread);
     add({form::floating_span, "kernlight_wait", cause < causes.size() ? causes[cause] : "wait", pid_,
          wait.thread + operators_offset, wait.start, wait.duration, std::move(arguments)});
+  }
+
+  void operator()(const format::allocation& row) {
+    const auto changes = memory_.changed_by(row);
+    if (!in_.file.window.has(row.time)) return;
+    for (const auto& [which, bytes] : changes)
+      add({form::counter,
+           "memory",
+           fmt::format("GPU {} memory, {}", row.device, which),
+           pid_,
+           0,
+           row.time,
+           0,
+           {{"bytes", bytes}}});
+    if (row.action != format::memory_action::fail || is_segment(row.from)) return;
+    value::map arguments = describe(in_.sites[row.site]);
+    arguments.insert(arguments.end(), {{"device", row.device}, {"bytes", row.bytes}});
+    add({form::instant, "memory", "out of memory", pid_, in_.facts.process.pid, row.time, 0, std::move(arguments)});
   }
 
   // A thread's launch is held back until its next one shows that it was not withdrawn.
@@ -226,6 +245,7 @@ class timeline_pass {
   std::set<std::pair<u64, u64>> warps_;
   std::map<std::pair<u64, u64>, format::metric_map> metrics_;
   std::map<u64, nesting> operators_;
+  memory_levels memory_;
   std::map<u64, format::launch> held_launches_;
 };
 

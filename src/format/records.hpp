@@ -79,12 +79,12 @@ enum class name_role : std::uint8_t {
   state = 2,
   python = 3,
   operation = 4,
-  module = 5,   // "CLASS PATH", such as "MLP layers.3.mlp", or the class alone for a module within no other
-  line = 6,     // "FILE:LINE": where the user's code called the next step
-  range = 7,    // of `record_function`
-  op = 8,       // such as "aten::mm"
+  module = 5,    // "CLASS PATH", such as "MLP layers.3.mlp", or the class alone for a module within no other
+  line = 6,      // "FILE:LINE": where the user's code called the next step
+  range = 7,     // of `record_function`
+  op = 8,        // such as "aten::mm"
   backward = 9,  // a node of autograd. Its parent is the site of its forward operator, where that is known
-  native = 10  // a frame of compiled code; see code/host_code.hpp
+  native = 10    // a frame of compiled code; see code/host_code.hpp
 };
 
 // How the range around an optimizer's step begins.
@@ -544,7 +544,7 @@ struct overhead {
 // In the order of their tables within a chunk: what a record refers to comes before it.
 using all_records =
     std::tuple<process, trim, name, thread, device, compilation, artifact, content, trial, call, measurement, metric,
-               open_scope, scope, step_mark, operator_call, host_wait, paced_step, overhead, memory_reading, allocation, launch, kernel,
-               kernel_total, transfer, gpu_clock, track_part, stall, pause, loss, note, checkpoint>;
+               open_scope, scope, step_mark, operator_call, host_wait, paced_step, overhead, memory_reading, allocation,
+               launch, kernel, kernel_total, transfer, gpu_clock, track_part, stall, pause, loss, note, checkpoint>;
 
 }  // namespace kernlight::format

@@ -47,6 +47,7 @@ struct chrome_event {
   std::vector<std::string> path;
   bool has_path = false;
   torch_arguments torch;
+  torch_memory memory;
 };
 
 format::memory memory_named(string_view name) {
@@ -136,6 +137,7 @@ class chrome_import {
     event_.phase = 0, event_.correlation = 0, event_.start = event_.duration = chrome_event::no_time;
     event_.has_path = event_.has_details = false;
     event_.torch.clear();
+    event_.memory = {};
     if (std::exchange(event_.has_shape, false)) event_.shape = {};
     json_.object([&](string_view key) { read_member(key); });
   }
@@ -191,7 +193,7 @@ class chrome_import {
       if (!is_protons || event_.path.size() < 2) return;
       event_.path.pop_back();
       event_.path.erase(event_.path.begin());
-    } else if (!event_.torch.read(key, json_)) {
+    } else if (!event_.torch.read(key, json_) && !event_.memory.read(key, json_)) {
       event_.has_details = event_.has_details || key == "kernel_details";
       key == "name" ? void(event_.label = json_.scalar()) : json_.skip();
     }
@@ -199,6 +201,7 @@ class chrome_import {
 
   [[gnu::flatten]] void add(const chrome_event& event) {
     if (event.phase == 'M' && event.name == "thread_name") trace_.threads[thread_of(event)].name = event.label;
+    if (event.phase == 'i' || event.phase == 'I') return add_instant(event);
     const bool floats = event.phase == 'b' || event.phase == 'e';
     if (event.phase != 'X' && event.phase != 'B' && event.phase != 'E' && !floats) return;
     if (event.start == chrome_event::no_time) return void(++bad_);
@@ -214,6 +217,14 @@ class chrome_import {
     add_whole(*match);
     begun.erase(std::next(match).base());
     if (begun.empty()) begun_.erase(entry);
+  }
+
+  [[gnu::noinline]] void add_instant(const chrome_event& event) {
+    const auto row = event.memory.row(event.name);
+    if (!row) return;
+    if (event.start == chrome_event::no_time) return void(++bad_);
+    trace_.allocations.push_back({event.start, row->address, row->bytes, row->allocated, row->reserved,
+                                  thread_of(event), static_cast<std::uint16_t>(row->device), row->action});
   }
 
   [[gnu::noinline, gnu::flatten]] void add_whole(const chrome_event& event) {

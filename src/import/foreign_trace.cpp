@@ -37,6 +37,7 @@ class trace_writer {
     }
     for (const call& each : from_.calls) first = std::min(first, each.start);
     for (const auto& each : from_.works) first = std::min(first, each.start);
+    for (const auto& each : from_.allocations) first = std::min(first, each.start);
     if (first == INT64_MAX) first = 0;
     shift_ = first > 0 ? 0 : 1 - static_cast<u64>(first);
     format::process process = from_.process;
@@ -93,19 +94,43 @@ class trace_writer {
     out_.covers(time_of(each.start + each.duration));
   }
 
+  void write_allocations_before(time limit, torch_sites& sites) {
+    for (auto& all = from_.allocations; !all.empty() && all.front().start < limit; all.pop_front()) {
+      const foreign_trace::allocation& each = all.front();
+      call asking{each.start, 0, each.thread};
+      sites.place(asking);
+      out_.add(format::allocation{time_of(each.start),
+                                  each.device,
+                                  each.action,
+                                  format::allocator::tensor,
+                                  each.address,
+                                  each.bytes,
+                                  asking.site,
+                                  0,
+                                  {},
+                                  0,
+                                  each.allocated,
+                                  each.reserved});
+      out_.covers(time_of(each.start));
+    }
+  }
+
   void write_spans() {
     const auto earlier = [](const span& a, const span& b) {
       return std::tie(a.start, b.duration) < std::tie(b.start, a.duration);
     };
     sort_runs(from_.spans, earlier);
     sort_runs(from_.calls, [](const call& a, const call& b) { return a.start < b.start; });
+    sort_runs(from_.allocations, [](const auto& a, const auto& b) { return a.start < b.start; });
     torch_sites sites(from_, out_, shift_);
     auto next = from_.calls.begin();
     const auto place_calls_before = [&](time limit) {
       for (; next != from_.calls.end() && next->start < limit; ++next) {
+        write_allocations_before(next->start, sites);
         next->path = innermost(next->thread, next->start, next->start);
         sites.place(*next);
       }
+      write_allocations_before(limit, sites);
     };
     for (; !from_.spans.empty(); from_.spans.pop_front()) {
       const span& each = from_.spans.front();

@@ -45,6 +45,13 @@ struct foreign_trace {
     std::optional<format::kernel> kernel;
     format::transfer transfer;
   };
+  struct allocation {
+    time start;
+    u64 address, bytes, allocated, reserved;
+    u32 thread;
+    std::uint16_t device;
+    format::memory_action action;
+  };
   struct thread {
     std::string process, id, name;
   };
@@ -52,6 +59,7 @@ struct foreign_trace {
   std::deque<span> spans, floating;
   std::deque<call> calls;
   std::deque<work> works;
+  std::deque<allocation> allocations;
   std::vector<shape> shapes;
   std::vector<thread> threads;
   std::vector<kind> kinds;

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "format/inputs.hpp"
+#include "format/limits.hpp"
 #include "text/scan.hpp"
 
 namespace kernlight::importers {
@@ -164,6 +165,37 @@ std::string torch_arguments::inputs(bool with_values) const {
     if (!left.empty()) out += ';';
   }
   return out;
+}
+
+bool torch_memory::read(std::string_view key, json::reader& json) {
+  std::int64_t* into = key == "Bytes"             ? &change
+                       : key == "Addr"            ? &address
+                       : key == "Device Type"     ? &device_type
+                       : key == "Device Id"       ? &device
+                       : key == "Total Allocated" ? &allocated
+                       : key == "Total Reserved"  ? &reserved
+                                                  : nullptr;
+  if (into != nullptr) *into = json.integer().value_or(-1);
+  return into != nullptr;
+}
+
+std::optional<format::allocation> torch_memory::row(std::string_view event_name) const {
+  using format::memory_action;
+  constexpr std::int64_t cuda = 1;
+  const bool has_failed = event_name == "[OutOfMemory]";
+  if ((!has_failed && event_name != "[memory]") || device_type != cuda || allocated < 0 || reserved < 0 ||
+      static_cast<format::u64>(device) >= format::max_devices) {
+    return std::nullopt;
+  }
+  const auto bytes = static_cast<format::u64>(change);
+  return format::allocation{.device = static_cast<format::u64>(device),
+                            .action = has_failed   ? memory_action::fail
+                                      : change < 0 ? memory_action::release
+                                                   : memory_action::allocate,
+                            .address = static_cast<format::u64>(address),
+                            .bytes = change < 0 ? 0 - bytes : bytes,
+                            .allocated = static_cast<format::u64>(allocated),
+                            .reserved = static_cast<format::u64>(reserved)};
 }
 
 torch_meaning meaning_of_event(std::string_view category, std::string_view name, bool has_forward_thread) {

@@ -22,6 +22,15 @@ struct torch_arguments {
   format::u64 forward_thread = 0;  // by PyTorch's own count. Only nodes of autograd have one
 };
 
+// The arguments of a "[memory]" or an "[OutOfMemory]" event.
+struct torch_memory {
+  bool read(std::string_view key, json::reader& json);
+  // Without its time and site. Nothing for any other event, and for the host's memory.
+  [[nodiscard]] std::optional<format::allocation> row(std::string_view event_name) const;
+
+  std::int64_t device_type = 0, device = 0, address = 0, change = 0, allocated = -1, reserved = 0;
+};
+
 struct torch_meaning {
   format::name_role role = format::name_role::text;  // `text` if it is no step of a site
   std::string text;                                  // of that step. A module has the trace's name for it

@@ -274,7 +274,8 @@ memory_calls own_memory_calls() {
   const auto site_of_module = [](u32 label) {
     return record::intern_site(0, format::name_role::module, record::names[label].text);
   };
-  return {watch_torch_allocator, cuda::set_memory_fraction, record::memory_epoch, site_of_module, torch::identify_tensor};
+  return {watch_torch_allocator, cuda::set_memory_fraction, record::memory_epoch, site_of_module,
+          torch::identify_tensor};
 }
 
 void without_throwing(auto&& step) noexcept {
@@ -300,8 +301,8 @@ runtime& make_runtime() {
                  });
   // Each library reads this at its first NVTX call, which may come before any session.
   setenv(cuda::nvtx_injection_variable, cuda::file_of(static_cast<const void*>(&local)).c_str(), 0);
-  return *new runtime{record::current_audience, *local,           own_scope_calls(),
-                      own_note_calls(),         own_site_calls(), own_gpu_calls(), own_memory_calls()};
+  return *new runtime{record::current_audience, *local,          own_scope_calls(), own_note_calls(),
+                      own_site_calls(),         own_gpu_calls(), own_memory_calls()};
 }
 
 void start_run_session() {

@@ -46,7 +46,8 @@ void note_peak(u64 allocated, u64 reserved, torch::abi::device device) {
   record::the_memory_log->add(event_of(memory_action::peak, 0, allocated, reserved, device));
 }
 
-void note_block(void* address, std::int64_t change, u64 allocated, u64 reserved, torch::abi::device device) noexcept try {
+void note_block(void* address, std::int64_t change, u64 allocated, u64 reserved, torch::abi::device device) noexcept
+    try {
   if (device.index < 0) return;
   if (!record::wants_memory()) {
     if (change > 0 && record::wants_memory_peaks()) note_peak(allocated, reserved, device);
@@ -62,7 +63,8 @@ void note_block(void* address, std::int64_t change, u64 allocated, u64 reserved,
   record::count_loss(record::loss::memory);
 }
 
-void on_block(void* address, std::int64_t change, std::size_t allocated, std::size_t reserved, torch::abi::device device) {
+void on_block(void* address, std::int64_t change, std::size_t allocated, std::size_t reserved,
+              torch::abi::device device) {
   note_block(address, change, allocated, reserved, device);
   report_block(address, change, allocated, reserved, device);
 }
@@ -91,8 +93,9 @@ void watch_torch_allocator() {
     report_block = reinterpret_cast<decltype(report_block)>(block);
     report_failure = reinterpret_cast<decltype(report_failure)>(failure);
   }
-  const std::array<loaded_object::redirection, 2> all = {{{block_symbol, block, reinterpret_cast<void*>(on_block)},
-                                                          {failure_symbol, failure, reinterpret_cast<void*>(on_failure)}}};
+  const std::array<loaded_object::redirection, 2> all = {
+      {{block_symbol, block, reinterpret_cast<void*>(on_block)},
+       {failure_symbol, failure, reinterpret_cast<void*>(on_failure)}}};
   loaded_object::for_each([&](const loaded_object& each) {
     if (each.name().find("libc10_cuda") != std::string_view::npos) each.redirect(all);
   });

@@ -26,7 +26,7 @@ enum detail : std::uint16_t {
   // No option sets these. They say what a session wants at the moment.
   launches = 64,
   pauses_of_host = 128,  // collections and compilations, which are cheap to note
-  memory_peaks = 512  // and failures to allocate, which are cheap too
+  memory_peaks = 512     // and failures to allocate, which are cheap too
 };
 
 // Which part of a run is kept, and when a snapshot is saved.

@@ -53,9 +53,9 @@ void memory_ledger::identify(const memory_event& event, u64 time, const row_take
   device_state& device = devices_[event.device];
   const auto tensor = device.tensors.find(event.address);
   const auto other = tensor == device.tensors.end() ? of_driver_.find(event.address) : of_driver_.end();
-  block* known = tensor != device.tensors.end()                                    ? &tensor->second
+  block* known = tensor != device.tensors.end()                                 ? &tensor->second
                  : other != of_driver_.end() && !is_segment(other->second.from) ? &other->second
-                                                                                   : nullptr;
+                                                                                : nullptr;
   if (known == nullptr) {
     block earlier = block_of(event);
     earlier.bytes = (event.bytes + grain - 1) / grain * grain;
@@ -113,7 +113,8 @@ void memory_ledger::forget(unsigned which) {
 void memory_ledger::open(u64 device, u64 time, u64 flags, std::size_t most, const row_taker& take) {
   format::allocation first = row_of(memory_action::open, time, 0, {.device = static_cast<std::uint16_t>(device)});
   std::vector<std::pair<u64, block>> live(devices_[device].tensors.begin(), devices_[device].tensors.end());
-  std::ranges::copy_if(of_driver_, std::back_inserter(live), [&](const auto& each) { return each.second.device == device; });
+  std::ranges::copy_if(of_driver_, std::back_inserter(live),
+                       [&](const auto& each) { return each.second.device == device; });
   first.flags = flags | (is_partial_ ? format::allocation::partial : 0);
   if (live.size() > most) {
     const auto cut = live.begin() + static_cast<std::ptrdiff_t>(most);

@@ -38,7 +38,8 @@ void memory_writer::write(u64 until_ticks, tick_converter& clock, const audience
       if (seen.segment) balance_if_due(each, device, latest_);
     }
   }
-  if (const u64 now = now_ns(); now - epoch_at_ >= least_epoch_ns && ledger_.has_grown()) epoch_at_ = now, ++memory_epoch;
+  if (const u64 now = now_ns(); now - epoch_at_ >= least_epoch_ns && ledger_.has_grown())
+    epoch_at_ = now, ++memory_epoch;
 }
 
 void memory_writer::write(const memory_event& event, u64 time, const std::vector<sink*>& audience) {
@@ -49,7 +50,8 @@ void memory_writer::write(const memory_event& event, u64 time, const std::vector
     each.keeps = each.hears && is_whole && each.file->covers(time, time);
     if (!each.keeps) {
       for (auto& [device, seen] : each.devices) seen.segment.reset();
-    } else if (event.what != type::context_end && (event.from == format::allocator::tensor || event.action != memory_action::release)) {
+    } else if (event.what != type::context_end &&
+               (event.from == format::allocator::tensor || event.action != memory_action::release)) {
       balance_if_due(each, event.device, time);
     }
   }

@@ -6,6 +6,7 @@
 #include "topics/files/files.hpp"
 #include "topics/findings/findings.hpp"
 #include "topics/kernels/kernels.hpp"
+#include "topics/memory/memory.hpp"
 #include "topics/metrics/metrics.hpp"
 #include "topics/operators/operators.hpp"
 #include "topics/overhead/overhead.hpp"
@@ -21,7 +22,7 @@
 namespace kernlight::topics {
 
 using all_topics =
-    std::tuple<files, devices, unfinished, steps, findings, operators, modules, kernels, signatures, transfers, scopes,
-               metrics, probes, ranks, samples, rates, compilations, overhead, missing>;
+    std::tuple<out_of_memory, files, devices, unfinished, steps, findings, memory, operators, modules, kernels,
+               signatures, transfers, scopes, metrics, probes, ranks, samples, rates, compilations, overhead, missing>;
 
 }  // namespace kernlight::topics

@@ -64,7 +64,7 @@ struct loose_call final : abi::context {
   // Any other may run the user's code, or Inductor's. Of the nodes, that is asked only of Inductor's.
   const bool runs_python = role == name_role::op ? !name.starts_with("aten::") : name == "CompiledFunctionBackward";
   const u32 facts = (format::keeps_values(name) ? keeps_values : 0) | (runs_python ? gives_lines : 0) |
- (name == "torch::autograd::AccumulateGrad" ? takes_gradient : 0);
+                    (name == "torch::autograd::AccumulateGrad" ? takes_gradient : 0);
   return thread.sites.cache.add(parent, key, record::intern_site(parent, role, name), facts);
 }
 

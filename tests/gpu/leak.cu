@@ -19,7 +19,8 @@ __attribute__((noinline)) void round_of_work(bool is_fixed) {
 }
 
 void allocate_in_each_way() {
-  void *plain = nullptr, *pitched = nullptr, *pooled = nullptr, *managed = nullptr, *pinned = nullptr, *refused = nullptr;
+  void *plain = nullptr, *pitched = nullptr, *pooled = nullptr, *managed = nullptr, *pinned = nullptr,
+       *refused = nullptr;
   size_t pitch = 0;
   cudaMalloc(&plain, 2 * megabyte);
   cudaMallocPitch(&pitched, &pitch, 4096, 1024);

@@ -6,22 +6,30 @@
 namespace kernlight::topics {
 namespace {
 
-void fill_finding(const summary& all, const finding& it, report::row& out) {
+constexpr std::string_view leading_rule = "out_of_memory";
+
+void fill_finding(const question& asked, const finding& it, report::row& out) {
+  const summary& all = asked.all;
   std::vector<std::string> places;
   if (it.line) places.push_back(fmt::format("{}:{}", code::base_name(it.line->file), it.line->line));
   if (it.scope != 0) places.push_back("in " + all.paths.joined(it.scope));
   const std::string place = places.empty() ? "outside any scope" : fmt::format("{}", fmt::join(places, ", "));
   const u64 steps = all.steady_steps(), shown_ns = it.stake_ns / std::max<u64>(steps, 1);
   out.add("rule", it.rule).add("stake_ns", it.stake_ns).add("step_stake_ns", steps > 0 ? shown_ns : value());
+  out.add("stake_bytes", it.stake_bytes > 0 ? it.stake_bytes : value());
   out.add("evidence", it.evidence).add("next_step", it.next_step);
   out.add("kernel", unless_empty(it.kernel)).add("scope", format::list_of(all.paths.steps(it.scope)));
   out.add("file", it.line ? it.line->file : value()).add("line", it.line ? it.line->line : value());
   out.show("name", it.rule).show("total_ns", it.stake_ns).show("source", place);
   out.show("details", fmt::format("{}. {}.", it.evidence, it.next_step));
-  out.lines = {fmt::format("  {:>8}  {}.", text::duration(shown_ns), text::for_terminal(it.evidence, 240)),
-               fmt::format("{:12}Where: {}", "", text::for_terminal(place, 160)),
-               fmt::format("{:12}Next: {}.", "", it.next_step)};
+  out.lines = {
+      fmt::format("  {:>8}  {}.",
+                  it.stake_bytes > 0 && it.stake_ns == 0 ? text::bytes(it.stake_bytes) : text::duration(shown_ns),
+                  text::for_terminal(it.evidence, 240)),
+      fmt::format("{:12}Where: {}", "", text::for_terminal(place, 160)),
+      fmt::format("{:12}Next: {}.", "", it.next_step)};
   if (places.empty()) out.lines.erase(out.lines.begin() + 1);
+  if (it.rule == leading_rule && asked.sections.empty()) out.lines.clear();  // the report has begun with it
 }
 
 }  // namespace
@@ -29,7 +37,7 @@ void fill_finding(const summary& all, const finding& it, report::row& out) {
 void finding_list::add(finding found) {
   if (const std::size_t at = found.evidence.find(found.kernel); at != std::string::npos)
     found.evidence.replace(at, found.kernel.size(), short_name(found.kernel));
-  if (found.stake_ns >= least_stake_ns) all.push_back(std::move(found));
+  if (found.stake_ns >= least_stake_ns || found.stake_bytes > 0) all.push_back(std::move(found));
 }
 
 void findings::describe(const question& asked, report::section& into) {
@@ -45,14 +53,17 @@ void findings::describe(const question& asked, report::section& into) {
     return !asked.matches(each.kernel) && std::ranges::none_of(asked.all.paths.steps(each.scope), passes);
   });
   std::sort(found.all.begin(), found.all.end(), [](const finding& a, const finding& b) {
-    return std::tie(b.stake_ns, a.rule, a.evidence) < std::tie(a.stake_ns, b.rule, b.evidence);
+    const auto weight = [](const finding& it) {
+      return std::tuple(it.rule == leading_rule, it.stake_bytes > 0, it.stake_ns);
+    };
+    return weight(a) != weight(b) ? weight(a) > weight(b) : std::tie(a.rule, a.evidence) < std::tie(b.rule, b.evidence);
   });
   const std::size_t beyond = asked.is_brief ? keep_first(found.all, asked.most(8)) : 0;
   into.add({name,
             "finding",
             has_steps ? "Findings, by the time at stake in a step" : "Findings, by the time at stake",
             {},
-            report::rows_of(found.all, std::bind_front(fill_finding, std::cref(asked.all))),
+            report::rows_of(found.all, std::bind_front(fill_finding, asked)),
             beyond});
 }
 

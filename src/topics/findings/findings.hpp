@@ -13,6 +13,7 @@ struct finding {
   std::string kernel;
   std::size_t scope = 0;
   std::optional<code::source_line> line;
+  u64 stake_bytes = 0;  // one about memory comes first, however little time is at stake
 };
 
 class finding_list {
