@@ -6,7 +6,6 @@ A session without memory is always on, so that each turn differs by the one thin
 """
 
 import json
-import random
 import statistics
 import subprocess
 import sys
@@ -20,6 +19,9 @@ from tools import PROGRAM, checked_info, wait_for_turn
 
 import kernlight
 
+Switch = tuple[Callable[[], object], Callable[[], object]]  # on, and off
+ALLOCATIONS = 500
+
 
 def timed(step: Callable[[], object]) -> float:
     torch.cuda.synchronize()
@@ -29,27 +31,44 @@ def timed(step: Callable[[], object]) -> float:
     return time.perf_counter() - began
 
 
-def shuffled_turns(step: Callable[[], object], seconds: float) -> dict[str, list[float]]:
+def added_by(switch: Switch, work: Callable[[], object], seconds: float) -> list[float]:
+    """The host's speed drifts within a second, so a turn is compared with its neighbour, in either order."""
+    added: list[float] = []
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        times = {}
+        for is_on in (True, False) if len(added) % 2 else (False, True):
+            switch[0 if is_on else 1]()
+            work()  # each tool has more to do just after it is turned on
+            times[is_on] = min(timed(work), timed(work))
+        added.append(times[True] - times[False])
+    switch[1]()
+    return added
+
+
+def allocate() -> None:
+    for _ in range(ALLOCATIONS):
+        torch.empty(256, device="cuda")
+
+
+def compare(step: Callable[[], object], seconds: float) -> dict[str, dict[str, list[float]]]:
     history = torch.cuda.memory._record_memory_history
-    with kernlight.start("base", memory=False), kernlight.start("memory") as ours:
+    with kernlight.start("base", memory=False), kernlight.start("memory", operators=False) as ours:
         ours.deactivate()
-        switches: dict[str, tuple[Callable[[], object], Callable[[], object]]] = {
-            "base": (int, int),
+        switches: dict[str, Switch] = {
             "kernlight": (ours.activate, ours.deactivate),
             "`_record_memory_history()`": (lambda: history(max_entries=100_000), lambda: history(None)),
             "with Python stacks only": (lambda: history(stacks="python", max_entries=100_000), lambda: history(None)),
         }
-        rounds: dict[str, list[float]] = {tool: [] for tool in switches}
-        deadline, shuffler = time.monotonic() + seconds, random.Random(0)
-        while time.monotonic() < deadline:
-            for tool in shuffler.sample(list(switches), len(switches)):
-                turn_on, turn_off = switches[tool]
-                turn_on()
-                step()
-                rounds[tool].append(min(timed(step), timed(step)))
-                turn_off()
+        results = {
+            tool: {
+                "step s": added_by(switch, step, seconds if tool == "kernlight" else seconds / 10),
+                "allocation s": [each / ALLOCATIONS for each in added_by(switch, allocate, seconds / 30)],
+            }
+            for tool, switch in switches.items()
+        }
     checked_info("memory.klt")
-    return rounds
+    return results
 
 
 def bytes_in_file(step: Callable[[], object], steps: int = 100) -> dict[str, float]:
@@ -81,10 +100,10 @@ def main(seconds: str) -> None:
     wait_for_turn()
     plain = statistics.median(timed(step) for _ in range(30))
     figures = bytes_in_file(step)
-    rounds = shuffled_turns(step, float(seconds))
+    added = compare(step, float(seconds))
     for count in 100_000, 1_000_000:
         figures[f"`report` of {count:,} allocations, MB"] = megabytes_of_report(count)
-    print(json.dumps({"plain s": plain, "rounds": rounds, "figures": figures}), flush=True)
+    print(json.dumps({"plain s": plain, "added": added, "figures": figures}), flush=True)
 
 
 if __name__ == "__main__":

@@ -113,13 +113,17 @@ def operators(seconds: float) -> None:
 
 def memory(seconds: float) -> None:
     (result,) = in_turn(["memory_cost.py", seconds])
-    rounds, plain = result["rounds"], result["plain s"]
+    plain = result["plain s"]
     rows = [
-        [tool, median_and_interval([100 * (a - b) / plain for a, b in zip(times, rounds["base"], strict=True)], 2)]
-        for tool, times in rounds.items()
-        if tool != "base"
+        [
+            tool,
+            median_and_interval([100 * each / plain for each in added["step s"]], 2),
+            str(len(added["step s"])),
+            median_and_interval([1e9 * each for each in added["allocation s"]], 0),
+        ]
+        for tool, added in result["added"].items()
     ]
-    table([f"{len(rounds['base'])} rounds", f"added to a step of {1000 * plain:.1f} ms, points"], rows)
+    table(["", f"{STEP} of {1000 * plain:.1f} ms, points", "rounds", "an allocation with its release, ns"], rows)
     figure_table(["", ""], {name: [each] for name, each in result["figures"].items()})
 
 

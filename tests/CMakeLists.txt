@@ -1,4 +1,5 @@
-add_library(fake_cuda SHARED fake_cuda/cupti.cpp fake_cuda/driver.cpp fake_cuda/memory.cpp fake_cuda/sampling.cpp)
+add_library(fake_cuda SHARED fake_cuda/allocations.cpp fake_cuda/cupti.cpp fake_cuda/driver.cpp fake_cuda/memory.cpp
+                             fake_cuda/sampling.cpp)
 target_link_libraries(fake_cuda PRIVATE kernlight_format kernlight_cuda_headers)
 target_include_directories(fake_cuda PUBLIC fake_cuda)
 set_target_properties(fake_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1

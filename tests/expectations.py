@@ -228,3 +228,63 @@ def check_ways(folder):
     assert len(events) == 50 and sum(each["dur"] for each in events) * 1000 > 2 * total
     events.sort(key=lambda each: (each["tid"], each["ts"]))
     assert all(a["tid"] != b["tid"] or a["ts"] + a["dur"] <= b["ts"] + 1e-6 for a, b in itertools.pairwise(events))
+
+
+# For each program of gpu/memory_program.py: its findings, the cause if it runs out, and a part of the line to change.
+MEMORY_FAULTS = {
+    "kept_loss": (["memory_growth"], None, "loss = functional.cross_entropy"),
+    "kept_graph": (["out_of_memory", "memory_growth"], "growth", "loss = functional.cross_entropy"),
+    "large_logits": (["out_of_memory"], "size", "functional.cross_entropy(model(rows)"),
+    "varying_lengths": (["out_of_memory"], "fragmentation", "states.append"),
+    "emptied_cache": (["steady_allocation"], None, "empty_cache()"),
+    "retries": (["allocator_retries"], None, "MEGABYTE, dtype=torch.uint8"),
+}
+
+
+def memory_findings(found):
+    rules = ("out_of_memory", "memory_growth", "fragmentation", "allocator_retries", "steady_allocation")
+    return {each["rule"]: each for each in found["findings"] if each["rule"] in rules}
+
+
+def check_peaks(found, peaks):
+    (device,) = found["memory"]
+    assert [device["peak_allocated_bytes"], device["peak_reserved_bytes"]] == peaks and device["peaks_are_exact"]
+    assert sum(part["bytes"] for part in device["at_peak"]) == peaks[0]
+    return device
+
+
+def bytes_by_kind(parts):
+    return {
+        kind: sum(each["bytes"] for each in parts if each["kind"] == kind) for kind in {each["kind"] for each in parts}
+    }
+
+
+def check_memory_fault(name, faulty, fixed, peaks):
+    """`peaks` has PyTorch's own for both."""
+    rules, cause, code = MEMORY_FAULTS[name]
+    before, after = report(faulty), report(fixed)
+    device, mended = check_peaks(before, peaks[0]), check_peaks(after, peaks[1])
+    findings = memory_findings(before)
+    assert list(findings) == rules and memory_findings(after) == {} and mended["out_of_memory"] == []
+    lines = (ROOT / "tests/gpu/memory_program.py").read_text().splitlines()
+    assert all(code in lines[each["line"] - 1] for each in findings.values())
+    assert [each["cause"] for each in device["out_of_memory"]] == [cause] * bool(cause)
+    for failure in device["out_of_memory"]:
+        assert sum(part["bytes"] for part in failure["live"]) == failure["allocated_bytes"]
+    if name == "large_logits":
+        largest = device["out_of_memory"][0]["live"][0]
+        assert (largest["kind"], largest["module"], largest["bytes"]) == ("activations", "head", 8192 * 32_000 * 4)
+        kinds, weights = bytes_by_kind(mended["at_peak"]), 4 * (513 * 1024 + 1025 * 512 + 513 * 32_000)
+        for kind, copies in ("parameters", 1), ("gradients", 1), ("optimizer_state", 2):
+            assert copies * weights <= kinds[kind] <= 1.03 * copies * weights
+
+
+def check_leak(faulty, fixed):
+    found = report(faulty)
+    (device,) = found["memory"]
+    assert device["peak_allocated_bytes"] == 40 << 24 and device["growth"][0]["step_bytes"] == 1 << 24
+    (finding,) = memory_findings(found).values()
+    assert finding["rule"] == "memory_growth" and "cudaMalloc by round_of_work" in finding["evidence"]
+    assert device["growth"][0]["runs_out_at_step"] <= device["total_bytes"] >> 24
+    assert memory_findings(report(fixed)) == {} and report(fixed)["memory"][0]["growth"] == []
+    return finding

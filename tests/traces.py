@@ -8,6 +8,7 @@ from pathlib import Path
 class Machine:
     def __init__(self):
         self.events, self.host, self.gpu, self.calls = [], 1000.0, 0.0, 0
+        self.blocks, self.allocated, self.reserved = {}, 0, 0
 
     def event(self, category, name, start, duration, thread=1, **arguments):
         event = {"ph": "X", "cat": category, "name": name, "pid": 1, "tid": thread, "ts": start, "dur": duration}
@@ -56,7 +57,32 @@ class Machine:
         with self.within(f"Optimizer.step#{optimizer}.step", "user_annotation"):
             self.operator("_fused_sgd_", 100)
 
+    def tell_of_memory(self, name, change, address=0, device_type=1):
+        self.host += 1
+        self.reserved = max(self.reserved, self.allocated)
+        totals = {"Total Allocated": self.allocated, "Total Reserved": self.reserved}
+        arguments = {"Bytes": change, "Addr": address, "Device Id": 0, "Device Type": device_type} | totals
+        self.events.append({"ph": "i", "name": name, "pid": 1, "tid": 1, "ts": self.host, "args": arguments})
+
+    def allocate(self, size, operator="mm"):
+        address = 512 * (len(self.events) + 1)
+        self.blocks[address] = size
+        self.allocated += size
+        with self.within(f"aten::{operator}"):
+            self.tell_of_memory("[memory]", size, address)
+        return address
+
+    def release(self, *addresses):
+        for address in addresses:
+            self.allocated -= self.blocks[address]
+            self.tell_of_memory("[memory]", -self.blocks.pop(address), address)
+
+    def fail(self, size, operator="mm"):
+        with self.within(f"aten::{operator}"):
+            self.tell_of_memory("[OutOfMemory]", size)
+
     def save(self, name="trace.json"):
         devices = [{"id": 0, "name": "GPU", "numSms": 100, "computeMajor": 9, "computeMinor": 0}]
+        devices[0]["totalGlobalMem"] = 10_000_000_000
         Path(name).write_text(json.dumps({"schemaVersion": 1, "deviceProperties": devices, "traceEvents": self.events}))
         return name

@@ -71,10 +71,13 @@ def _users_line(trace: str) -> str:
 def _origins_in(source: list[str], traces: list[tuple[int, str]], graph: _Graph) -> dict[int, int]:
     is_backward = "_backward" in source[0]  # its nodes' names are not Dynamo's
     starts = [line for line, _ in traces]
-    origins, comment = {}, None
+    origins: dict[int, int] = {}
+    comment, allocations = None, []
     for number, text in enumerate(source, 1):
         comment = _COMMENT.match(text) or comment
         is_generated = ".run(" in text
+        if "empty_strided_cuda(" in text:
+            allocations.append(number)  # for the kernel that follows
         if comment is None or not (is_generated or "extern_kernels." in text or "torch.ops." in text):
             continue
         at = bisect.bisect(starts, number) - 1
@@ -86,6 +89,8 @@ def _origins_in(source: list[str], traces: list[tuple[int, str]], graph: _Graph)
         shown = ", ".join(operators[:_MOST_OPERATORS] + ["..."] * (len(operators) > _MOST_OPERATORS))
         labels = [f"{kind} {path}" for kind, path in modules]
         origins[number] = _native.intern_origin(labels, _users_line(trace), f"fused({shown})" if is_generated else "")
+        origins |= dict.fromkeys(allocations, origins[number])
+        allocations.clear()
     return origins
 
 

@@ -60,11 +60,11 @@ void allocation_calls::before(call which, const CUpti_CallbackData& data) {
     const sync::guard lock(mutex_);
     unmapped_.erase(parameter(data, 0));
   } else if ((which == call::free || which == call::unmap) && parameter(data, 0) != 0) {
-    record::the_memory_log->add({.address = parameter(data, 0),
-                                 .bytes = which == call::unmap ? parameter(data, 1) : 0,
-                                 .site = record::site_of_allocation(),
-                                 .action = memory_action::release,
-                                 .from = allocator::device});
+    record::add_memory_event({.address = parameter(data, 0),
+                              .bytes = which == call::unmap ? parameter(data, 1) : 0,
+                              .site = record::site_of_allocation(),
+                              .action = memory_action::release,
+                              .from = allocator::device});
   }
 }
 
@@ -115,17 +115,17 @@ void allocation_calls::after(call which, const CUpti_CallbackData& data, bool is
   if (is_cut_into_tensors) {
     event.from = event.from == allocator::mapped ? allocator::expandable_segment : allocator::segment;
     event.flags = is_capturing ? format::allocation::of_graph : 0;
-    return record::the_memory_log->add(event);  // after a failure it frees its cache and tries again
+    return record::add_memory_event(event);  // after a failure it frees its cache and tries again
   }
   event.owner = caller.frames;
-  if (!succeeded) return record::the_memory_log->add_failure(event, read_memory_closely(event.device));
-  record::the_memory_log->add(event);
+  if (!succeeded) return record::add_memory_failure(event, read_memory_closely(event.device));
+  record::add_memory_event(event);
   read_memory_if_due(event.device);
 }
 
 void allocation_calls::context_ending(CUcontext context) {
   if (!record::wants_memory()) return record::miss_memory(memory_event::of_driver);
-  record::the_memory_log->add({.context = key_of(context), .what = memory_event::type::context_end});
+  record::add_memory_event({.context = key_of(context), .what = memory_event::type::context_end});
 }
 
 }  // namespace kernlight::cuda

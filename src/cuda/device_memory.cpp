@@ -84,7 +84,7 @@ void read_memory_if_due(unsigned device) {
   const u64 now = record::now_ns();
   if (now - read_at < between_readings_ns) return;
   read_at = now;
-  if (const auto reading = read_memory(device)) record::the_memory_log->add(*reading);
+  if (const auto reading = read_memory(device)) record::add_memory_event(*reading);
 }
 
 std::optional<record::memory_event> read_memory_closely(unsigned device) {

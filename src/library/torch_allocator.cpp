@@ -36,14 +36,14 @@ memory_event event_of(memory_action action, u64 bytes, u64 allocated, u64 reserv
           .action = action};
 }
 
-void note_peak(u64 allocated, u64 reserved, torch::abi::device device) {
+[[gnu::noinline]] void note_peak(u64 allocated, u64 reserved, torch::abi::device device) {
   allocator_marks& marks = marks_of_devices[static_cast<std::uint8_t>(device.index)];
   const record::audience_id audience = record::current_audience.load(std::memory_order_relaxed);
   if (marks.audience != audience) marks = {.audience = audience};
   if (allocated <= marks.most_allocated && reserved <= marks.most_reserved) return;
   marks.most_allocated = std::max(marks.most_allocated, allocated);
   marks.most_reserved = std::max(marks.most_reserved, reserved);
-  record::the_memory_log->add(event_of(memory_action::peak, 0, allocated, reserved, device));
+  record::add_memory_event(event_of(memory_action::peak, 0, allocated, reserved, device));
 }
 
 void note_block(void* address, std::int64_t change, u64 allocated, u64 reserved, torch::abi::device device) noexcept
@@ -53,12 +53,10 @@ void note_block(void* address, std::int64_t change, u64 allocated, u64 reserved,
     if (change > 0 && record::wants_memory_peaks()) note_peak(allocated, reserved, device);
     return record::miss_memory(memory_event::of_tensors);
   }
-  memory_event event = event_of(change > 0 ? memory_action::allocate : memory_action::release,
-                                static_cast<u64>(std::abs(change)), allocated, reserved, device);
-  event.address = reinterpret_cast<std::uintptr_t>(address);
-  record::the_memory_log->add(event);
-  if (change > 0 && std::exchange(marks_of_devices[event.device].reserved, reserved) != reserved) [[unlikely]]
-    cuda::read_memory_if_due(event.device);
+  const auto index = static_cast<std::uint8_t>(device.index);
+  record::add_block(reinterpret_cast<std::uintptr_t>(address), change, allocated, reserved, index);
+  if (change > 0 && marks_of_devices[index].reserved != reserved) [[unlikely]]
+    marks_of_devices[index].reserved = reserved, cuda::read_memory_if_due(index);
 } catch (const std::exception&) {
   record::count_loss(record::loss::memory);
 }
@@ -73,7 +71,7 @@ void on_failure(std::int64_t bytes, std::size_t allocated, std::size_t reserved,
   try {
     if (record::wants_memory_peaks() && device.index >= 0) {
       const memory_event event = event_of(memory_action::fail, static_cast<u64>(bytes), allocated, reserved, device);
-      record::the_memory_log->add_failure(event, cuda::read_memory_closely(event.device));
+      record::add_memory_failure(event, cuda::read_memory_closely(event.device));
     }
   } catch (const std::exception&) {
     record::count_loss(record::loss::memory);

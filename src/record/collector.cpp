@@ -199,6 +199,8 @@ void collector::drain_threads() {
         on_paced_step(header, at + 1);
         at += 4;
         break;
+      case event::block: at = memory_.add_block(header, at + 1); break;
+      case event::memory: at = memory_.add_event(at + 1); break;
       case event::text:
         on_text(thread, header, {reinterpret_cast<const char*>(at + 2), at[1]});
         at += 2 + words_for(at[1]);

@@ -23,9 +23,7 @@ struct captured_at {
 // One thread at a time may use it, except for `post`.
 class collector {
  public:
-  // See `memory_log` for the functions.
-  collector(thread_registry& threads, std::function<void()> wake, std::function<void()> flush)
-      : threads_(threads), memory_(std::move(wake), std::move(flush)) {}
+  explicit collector(thread_registry& threads) : threads_(threads) {}
 
   // From any thread. Commands run in order, before any event that was pushed after them.
   void post(std::function<void(collector&)> command);

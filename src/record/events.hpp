@@ -1,7 +1,10 @@
 // What a thread hands to the collector: a header word, then the words listed with its type. Times are ticks.
 #pragma once
 
+#include <type_traits>
+
 #include "format/limits.hpp"
+#include "format/memory_records.hpp"
 #include "record/clock.hpp"
 
 namespace kernlight::record {
@@ -27,8 +30,10 @@ enum class event : std::uint8_t {
   step,              // time
   paced_step,        // index, end and duration in nanoseconds; the path is its scope, and `detail` has its tracing and,
                      // above two bits, its source
-  text,  // the size and the bytes of a piece of the next metric's or measurement's text; `detail` is 1 for the first
-         // piece
+  block,  // time, address, bytes << 8 | device, allocated, reserved; the path is its site, and `detail` 1 for a release
+  memory,  // a `memory_event`
+  text,    // the size and the bytes of a piece of the next metric's or measurement's text; `detail` is 1 for the first
+           // piece
 };
 
 inline constexpr u32 call_tick_bits = 44;
@@ -54,5 +59,29 @@ struct event_header {
   }
 };
 static_assert(format::max_names <= 1U << 20, "a path must fit the header's 20 bits");
+
+struct memory_event {
+  enum class type : std::uint8_t {
+    row,
+    reading,      // of total, free, process and limit, in the four amounts
+    context_end,  // all that it allocated is gone
+    missed        // `flags` says which allocations were not followed for a while
+  };
+  static constexpr std::uint8_t of_tensors = 1, of_driver = 2;
+
+  u64 ticks = 0, address = 0, bytes = 0, allocated = 0, reserved = 0;
+  u32 site = 0, owner = 0;
+  u32 context = 0;
+  audience_id audience = 0;
+  std::uint16_t device = 0;
+  type what = type::row;
+  format::memory_action action = format::memory_action::allocate;
+  format::allocator from = format::allocator::tensor;
+  format::memory_use use = format::memory_use::unknown;
+  std::uint16_t flags = 0;
+};
+
+inline constexpr std::size_t memory_event_words = sizeof(memory_event) / sizeof(u64);
+static_assert(std::has_unique_object_representations_v<memory_event>);
 
 }  // namespace kernlight::record

@@ -1,6 +1,7 @@
 #include "record/memory_ledger.hpp"
 
 #include <algorithm>
+#include <vector>
 
 namespace kernlight::record {
 

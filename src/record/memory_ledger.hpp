@@ -1,11 +1,13 @@
 // The blocks of memory that are live. With them, a file can begin at any moment with an opening balance.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <unordered_map>
+#include <utility>
 
-#include "record/memory_log.hpp"
+#include "record/events.hpp"
 
 namespace kernlight::record {
 

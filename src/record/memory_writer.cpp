@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "record/memory_log.hpp"
+
 namespace kernlight::record {
 namespace {
 
@@ -21,8 +23,27 @@ void memory_writer::close(sink& file) {
   std::erase_if(sessions_, [&](const session& each) { return each.file == &file; });
 }
 
+const u64* memory_writer::add_block(event_header header, const u64* words) {
+  waiting_.push_back({.ticks = words[0],
+                      .address = words[1],
+                      .bytes = words[2] >> 8,
+                      .allocated = words[3],
+                      .reserved = words[4],
+                      .site = header.path,
+                      .audience = header.audience,
+                      .device = static_cast<std::uint8_t>(words[2]),
+                      .action = header.detail == 0 ? memory_action::allocate : memory_action::release});
+  return words + 5;
+}
+
+const u64* memory_writer::add_event(const u64* words) {
+  std::memcpy(static_cast<void*>(&waiting_.emplace_back()), words, sizeof(memory_event));
+  return words + memory_event_words;
+}
+
 void memory_writer::write(u64 until_ticks, tick_converter& clock, const audiences& files_of) {
-  log_.drain_into(waiting_);
+  if (!std::ranges::is_sorted(waiting_, {}, &memory_event::ticks))
+    std::ranges::stable_sort(waiting_, {}, &memory_event::ticks);
   auto next = waiting_.begin();
   for (; next != waiting_.end() && next->ticks <= until_ticks; ++next) {
     // Finer times would only add noise to the file.

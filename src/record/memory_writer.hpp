@@ -10,11 +10,13 @@ class memory_writer {
  public:
   using audiences = std::function<const std::vector<sink*>&(audience_id)>;
 
-  memory_writer(std::function<void()> wake, std::function<void()> flush) : log_(std::move(wake), std::move(flush)) {}
-
   void open(sink& file);
   void close(sink& file);
-  // Writes what happened before those ticks. The sessions' windows must be known up to then.
+  // Each returns the end of the event that has this header and these words.
+  const u64* add_block(event_header header, const u64* words);
+  const u64* add_event(const u64* words);
+  // One thread releases what another has allocated. So all must have been drained after those ticks, and what happened
+  // before them is then written in order.
   void write(u64 until_ticks, tick_converter& clock, const audiences& files_of);
 
  private:
@@ -33,7 +35,6 @@ class memory_writer {
   void balance_if_due(session& to, u64 device, u64 time);
   static void give(session& to, format::allocation row);
 
-  memory_log log_;
   memory_ledger ledger_;
   std::vector<memory_event> waiting_;
   std::vector<session> sessions_;

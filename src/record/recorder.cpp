@@ -4,6 +4,7 @@
 
 #include "record/ended_files.hpp"
 #include "record/losses.hpp"
+#include "record/memory_log.hpp"
 #include "record/signals.hpp"
 #include "sync/soon.hpp"
 #include "text/say.hpp"
@@ -43,6 +44,7 @@ recorder::recorder(const gpu_factory& make_gpu, listener to, u32 pool_blocks)
       to_(to) {
   threads_.install();
   signal_target = this;
+  flush_events = [] { signal_target.load()->wait_for_flush(); };
 }
 
 std::optional<session_info> recorder::resume(session_plan& plan) {

@@ -105,7 +105,7 @@ class recorder {
   void work() noexcept;
 
   thread_registry threads_;
-  collector collector_{threads_, [this] { wake(); }, [this] { wait_for_flush(); }};
+  collector collector_{threads_};
   periodic_thread writer_;
   std::unique_ptr<gpu_source> gpu_;
   record::pacer pacer_{*this, *gpu_};

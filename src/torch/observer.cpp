@@ -223,7 +223,8 @@ std::string on_loaded(std::string_view version, bool is_release_build, void (*no
     if (own.is_found) return {};
     if (const std::string why = find_library(version, is_release_build); !why.empty()) {
       return fmt::format(
-          "the operators and ranges of PyTorch {} are not recorded, because {}. Its kernels are still timed. Use a "
+          "the operators, ranges and tensors of PyTorch {} are not recorded, because {}. Its kernels are still timed. "
+          "Use a "
           "release of PyTorch {}.{} to {}.{}, or upgrade kernlight.",
           version, why, abi::major_version, abi::oldest_minor, abi::major_version, abi::newest_minor);
     }

@@ -80,6 +80,8 @@ CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain /*domain*/, uint32_t cbid,
     case CUPTI_DRIVER_TRACE_CBID_cuStreamBeginCapture_v2: *name = "cuStreamBeginCapture_v2"; break;
     case CUPTI_DRIVER_TRACE_CBID_cuStreamEndCapture: *name = "cuStreamEndCapture"; break;
     case CUPTI_DRIVER_TRACE_CBID_cuGraphExecUpdate_v2: *name = "cuGraphExecUpdate_v2"; break;
+    case CUPTI_DRIVER_TRACE_CBID_cuMemAlloc_v2: *name = "cuMemAlloc_v2"; break;
+    case CUPTI_DRIVER_TRACE_CBID_cuMemFree_v2: *name = "cuMemFree_v2"; break;
     default: return CUPTI_ERROR_INVALID_PARAMETER;
   }
   return CUPTI_SUCCESS;

@@ -29,18 +29,6 @@ struct gpu_state {
 };
 gpu_state& gpu = *new gpu_state;
 
-// Like the real one, it holds no lock of its own during a callback.
-void notify(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
-  std::unique_lock lock(mutex);
-  if (!cupti.callbacks.contains({domain, id})) return;
-  const auto callback = cupti.callback;
-  void* callback_data = cupti.callback_data;
-  ++callbacks_under_way;
-  lock.unlock();
-  callback(callback_data, domain, id, data);
-  --callbacks_under_way;
-}
-
 void notify_graph(CUpti_CallbackId id, graph& whole, node* part = nullptr, node* original = nullptr) {
   CUpti_GraphData details{};
   details.graph = reinterpret_cast<CUgraph>(&whole);
@@ -113,6 +101,18 @@ void submit(CUpti_CallbackId id, const char* symbol, const Record& prototype, st
 }
 
 }  // namespace
+
+// Like the real one, it holds no lock of its own during a callback.
+void notify(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
+  std::unique_lock lock(mutex);
+  if (!cupti.callbacks.contains({domain, id})) return;
+  const auto callback = cupti.callback;
+  void* callback_data = cupti.callback_data;
+  ++callbacks_under_way;
+  lock.unlock();
+  callback(callback_data, domain, id, data);
+  --callbacks_under_way;
+}
 
 CUcontext the_context() { return reinterpret_cast<CUcontext>(&gpu); }
 

@@ -15,6 +15,11 @@ void fake_memset(std::uint64_t bytes, std::uint64_t ns);
 void fake_probed_launch(const char* name, const char* table, std::size_t table_bytes, std::uint32_t ctas,
                         std::uint32_t rounds, std::uint64_t cycles);
 std::size_t fake_allocated_bytes();
+// Addresses alone, of a GPU with 10 GB. The first returns 0 if there is no room, and the last is another process's
+// doing.
+std::uint64_t fake_malloc(std::uint64_t bytes);
+void fake_free(std::uint64_t address);
+void fake_occupy(std::uint64_t bytes);
 void fake_failed_launch(const char* name, int result);
 
 void fake_begin_capture();

@@ -52,6 +52,7 @@ CUcontext the_context();
 // `run` plays the kernel, under the lock.
 void launch_function(const char* name, CUfunction function, std::uint64_t ns,
                      const std::function<void(std::uint64_t grid_id)>& run, std::uint32_t stream = 7);
+void notify(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data);
 void hand_over_buffer();
 void append_record(const void* record, std::size_t size, bool finished);
 

@@ -1,8 +1,8 @@
 // Leaks a buffer in each round, unless it is given "fixed". With "kinds" it allocates in each of CUDA's ways instead,
-// and with "hold MEGABYTES" it takes all of the GPU but that much until its input ends.
+// and with "crowded" it takes nearly all of the GPU and starts a process that needs more than the rest.
 #include <cuda.h>
 
-#include <cstdio>
+#include <cstdlib>
 #include <string>
 
 constexpr size_t megabyte = 1 << 20;
@@ -42,18 +42,18 @@ void allocate_in_each_way() {
   cudaDeviceReset();
 }
 
-void hold_all_but(size_t bytes) {
+void crowd_out(const std::string& program) {
   size_t free = 0, total = 0;
   void* held = nullptr;
   cudaMemGetInfo(&free, &total);
-  std::puts(cudaGetErrorName(cudaMalloc(&held, free - bytes)));
-  std::fflush(stdout);
-  std::getchar();
+  cudaMalloc(&held, free - 2000 * megabyte);
+  std::exit(std::system((program + " large").c_str()));
 }
 
 int main(int count, char** words) {
   const std::string way = count > 1 ? words[1] : "";
   if (way == "kinds") return allocate_in_each_way(), 0;
-  if (way == "hold") return hold_all_but(std::stoul(words[2]) * megabyte), 0;
+  if (way == "crowded") crowd_out(words[0]);
+  if (void* large = nullptr; way == "large") return cudaMalloc(&large, 4000 * megabyte), 0;
   for (int round = 0; round < 40; ++round) round_of_work(way == "fixed");
 }

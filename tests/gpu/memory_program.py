@@ -47,7 +47,7 @@ def kept_loss(fixed):
         loss.backward()
         optimizer.step()
         optimizer.zero_grad()
-        history.append(loss.item() if fixed else loss)
+        history.append(loss.detach() if fixed else loss)
 
 
 def kept_graph(fixed):
@@ -72,12 +72,12 @@ def large_logits(fixed):
 
 
 def varying_lengths(fixed):
-    """A server keeps the states of its last few requests. They never take more than 84% of what it may have."""
+    """A server keeps the states of its last few requests. They never take more than 85% of what it may have."""
     if fixed:
-        torch._C._accelerator_setAllocatorSettings("expandable_segments:True")
-    chance = random.Random(1)
-    lengths = [chance.randrange(1000, 3000 + 300 * number) for number in range(60)]
-    allow(max(sum(lengths[at : at + 7]) for at in range(60)) * 16384 / MEGABYTE / 0.84)
+        torch.cuda.memory._set_allocator_settings("expandable_segments:True")
+    chance = random.Random(14)
+    lengths = [chance.randrange(1000, 20_000) for _ in range(60)]
+    allow(max(sum(lengths[at : at + 7]) for at in range(60)) * 16384 / MEGABYTE / 0.85)
     embedding, states = nn.Embedding(100, 4096).cuda().requires_grad_(False), collections.deque(maxlen=6)
     for length in lengths:
         states.append(embedding(torch.zeros(length, dtype=torch.long, device="cuda")))
@@ -94,12 +94,13 @@ def emptied_cache(fixed):
 
 
 def retries(fixed):
-    """Neither tensor fits into the segments of the other, and both sets do not fit together."""
+    """Each stream has a cache of its own, and there is no room for both."""
     allow(1000 if fixed else 500)
+    side = torch.cuda.Stream()
     for _ in range(16):
         small = [torch.ones(100 * MEGABYTE, dtype=torch.uint8, device="cuda") for _ in range(3)]
         del small
-        with torch.cuda.stream(SIDE[0]):
+        with torch.cuda.stream(side):
             torch.zeros(300 * MEGABYTE, dtype=torch.uint8, device="cuda").sum(dtype=torch.uint8).item()
 
 
@@ -122,7 +123,6 @@ def killed(_fixed):
     os.kill(os.getpid(), signal.SIGKILL)
 
 
-SIDE = [torch.cuda.Stream()]
 try:
     globals()[sys.argv[1]](sys.argv[2:] == ["fixed"])
 finally:

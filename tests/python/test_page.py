@@ -160,3 +160,10 @@ def test_every_view_opens_on_other_files(view, name):
     expect(section(tab, "Timeline")).to_contain_text("no timeline" if "hatchet" in name else "zoom")
     tab.get_by_role("link", name="Overview").click()
     expect(tab.locator("#kernels")).to_be_visible()
+
+
+def test_a_failure_of_memory_leads_the_page(view):
+    tab = view(DATA / "memory/kept_graph.klt")
+    expect(tab.locator("main > *").first).to_contain_text("Cause: growth")
+    expect(section(tab, "Memory")).to_contain_text("aten::linear in body.*")
+    expect(section(tab, "Findings").locator("b").first).to_contain_text("MB")

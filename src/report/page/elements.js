@@ -84,6 +84,16 @@ export function table(columns, rows, { most = 50, sortedBy = 0 } = {}) {
   return whole;
 }
 
+export function bytes(amount) {
+  const [scale, unit] = [[1e9, "GB"], [1e6, "MB"], [1e3, "kB"]].find(([least]) => amount >= least) ?? [1, "B"];
+  return `${Number((amount / scale).toPrecision(3))} ${unit}`;
+}
+
+function stakeOf(finding) {
+  if (finding.stake_bytes && !finding.stake_ns) return bytes(finding.stake_bytes);
+  return finding.step_stake_ns === null ? duration(finding.stake_ns) : `${duration(finding.step_stake_ns)} a step`;
+}
+
 export function findingList(findings) {
   return findings.map((each) => {
     const places = [
@@ -93,11 +103,7 @@ export function findingList(findings) {
     return element(
       "div",
       { className: "finding" },
-      element(
-        "b",
-        {},
-        each.step_stake_ns === null ? duration(each.stake_ns) : `${duration(each.step_stake_ns)} a step`,
-      ),
+      element("b", {}, stakeOf(each)),
       element(
         "div",
         {},

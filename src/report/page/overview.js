@@ -1,6 +1,6 @@
 import { colorOf, count, duration, element, faint, figures, findingList, layout, link, page } from "elements.js";
 import { percent, report, section, table, warning } from "elements.js";
-import { sectionsOf, tableIn } from "sections.js";
+import { proseOf, sectionsOf, tableIn } from "sections.js";
 import { steps } from "timeline.js";
 
 function scopeTree() {
@@ -95,7 +95,7 @@ function notices() {
 }
 
 // These have places of their own, or are all among the notices.
-const DRAWN = ["files", "unfinished", "missing", "steps", "findings", "kernels", "scopes"];
+const DRAWN = ["files", "unfinished", "missing", "steps", "findings", "kernels", "scopes", "out_of_memory", "memory"];
 
 export function showOverview() {
   const devices = report.files.flatMap((file) => file.devices);
@@ -103,6 +103,7 @@ export function showOverview() {
     idle = devices.reduce((sum, each) => sum + each.idle_ns, 0);
   const longest = report.files.reduce((most, file) => Math.max(most, file.duration_ns), 0);
   return [
+    proseOf("out_of_memory", "Out of memory"),
     ...notices(),
     ...sectionsOf("unfinished"),
     figures([
@@ -119,6 +120,7 @@ export function showOverview() {
     ),
     section("Slowest steps", "half", stepTable()),
     ...sectionsOf("steps"),
+    proseOf("memory", "Memory"),
     section("Kernels", "", kernelTable()),
     section("Scopes", "", flameGraph()),
     ...Object.keys(layout).filter((name) => !DRAWN.includes(name)).flatMap(sectionsOf),

@@ -1,12 +1,19 @@
 // Draws any section of the report from its layout, as the text does.
-import { count, duration, element, faint, kernelLink, layout, percent, report, section, table } from "elements.js";
+import {
+  bytes,
+  count,
+  duration,
+  element,
+  faint,
+  kernelLink,
+  layout,
+  percent,
+  report,
+  section,
+  table,
+} from "elements.js";
 
 const cellOf = (row, key) => Object.hasOwn(row.shown ?? {}, key) ? row.shown[key] : row[key] ?? null;
-
-function bytes(amount) {
-  const [scale, unit] = [[1e9, "GB"], [1e6, "MB"], [1e3, "kB"]].find(([least]) => amount >= least) ?? [1, "B"];
-  return `${Number((amount / scale).toPrecision(3))} ${unit}`;
-}
 
 function spelled(content, unit) {
   if (typeof content !== "number") return String(content ?? "-");
@@ -46,4 +53,13 @@ export function sectionsOf(name) {
     made.push(section(block.title, "", block.columns.length ? tableOf(block, rows) : element("pre", {}, lines)));
   }
   return made;
+}
+
+// One section of all the lines and tables, for a topic that mostly speaks in sentences.
+export function proseOf(name, title) {
+  const parts = layout[name].flatMap((block) => {
+    const rows = block.title ? rowsOf(name, block) : [];
+    return rows.length ? [faint(block.title), tableOf(block, rows)] : block.line ? [element("p", {}, block.line)] : [];
+  });
+  return parts.length > 0 && section(title, "", ...parts);
 }

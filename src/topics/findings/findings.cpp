@@ -48,6 +48,10 @@ void findings::describe(const question& asked, report::section& into) {
   asked.all.for_each_topic([&](const auto& topic) {
     if constexpr (requires { topic.find(asked, found); }) topic.find(asked, found);
   });
+  // What dies of memory before its steps are steady has shown only its start-up.
+  const auto has_died = [](const device_memory& each) { return !each.failures.empty() && !each.failures[0].went_on; };
+  if (!has_steps && std::ranges::any_of(asked.all.of<memory>().devices, has_died))
+    std::erase_if(found.all, [](const finding& each) { return each.stake_bytes == 0; });
   std::erase_if(found.all, [&](const finding& each) {
     const auto passes = [&](std::string_view step) { return asked.kernel.empty() && asked.matches(step); };
     return !asked.matches(each.kernel) && std::ranges::none_of(asked.all.paths.steps(each.scope), passes);

@@ -38,13 +38,8 @@ memory_book& memory_account::book_of(allocator from) {
 void memory_account::add(const format::allocation& row) {
   if (row.action == memory_action::open) return open(row);
   if (row.action == memory_action::hold && is_repeating_ && (row.flags & format::allocation::repeats) != 0) return;
-  if (row.action == memory_action::peak) {
-    has_allocator_ = true;
-    is_stale_ = is_stale_ || (row.flags & format::allocation::repeats) == 0;
-    if (row.allocated > most_allocated_.bytes && in_.file.window.has(row.time))
-      most_allocated_ = {row.allocated, row.time, now_.step, block_origin::of(row)};
-    if ((row.flags & format::allocation::repeats) == 0) go_on(row);
-  } else if (is_segment(row.from)) {
+  if (row.action == memory_action::peak) return add_peak(row);
+  if (is_segment(row.from)) {
     add_segment(row);
   } else if (row.action == memory_action::fail) {
     fail(row);
@@ -54,6 +49,19 @@ void memory_account::add(const format::allocation& row) {
     add_block(row);
   }
   note_totals(row);
+}
+
+// One that is repeated for a cap's sake may be from before the steps that the file has.
+void memory_account::add_peak(const format::allocation& row) {
+  const bool repeats = (row.flags & format::allocation::repeats) != 0;
+  has_allocator_ = true;
+  if (!repeats) is_stale_ = true, go_on(row);
+  if ((repeats && !is_trimmed_) || !in_.file.window.has(row.time)) return;
+  for (const auto& [mark, bytes] :
+       {std::pair(&most_allocated_, row.allocated), std::pair(&most_reserved_, row.reserved)}) {
+    if (bytes > mark->bytes || (bytes == mark->bytes && row.time < mark->time))
+      *mark = {bytes, row.time, repeats ? std::nullopt : std::optional(now_.step), block_origin::of(row)};
+  }
 }
 
 void memory_account::open(const format::allocation& row) {
@@ -172,7 +180,7 @@ void memory_account::fail(const format::allocation& row) {
 
   facts.when = describe({0, row.time, now_.step, origin});
   facts.from = row.from, facts.requested = row.bytes, facts.allocated = row.allocated, facts.reserved = row.reserved;
-  facts.earlier_peak = std::max(tensors_.peak().bytes, most_allocated_.bytes);
+  facts.earlier_peak = has_fitted_;
   facts.total = total(), facts.limit = reading_.limit, facts.outside = outside_.known();
   facts.free = reading_.time == row.time ? std::optional(reading_.free) : std::nullopt;
   facts.of_others = facts.free ? held_by_others() : 0;
@@ -204,7 +212,9 @@ void memory_account::go_on(const format::allocation& row) {
 void memory_account::end_step(bool was_traced) {
   end_giving_back(false);
   is_stale_ = is_stale_ || !was_traced;
+  traced_steps_ += was_traced ? 1 : 0;
   for (memory_book* each : {&tensors_, &outside_, &managed_, &pinned_}) each->end_step(was_traced);
+  if (was_traced && failures_seen_ == 0) has_fitted_ = std::max(has_fitted_, tensors_.peak_of_last_step());
 }
 
 void memory_account::count(habit& its, const format::allocation& row) const {
@@ -215,14 +225,13 @@ void memory_account::count(habit& its, const format::allocation& row) const {
 
 memory_habit memory_account::describe(const habit& its) {
   const auto most = std::ranges::max_element(its.places, {}, [](const auto& each) { return each.second; });
-  return {its.count, its.steps, most == its.places.end() ? memory_place{} : places_(most->first)};
+  return {its.count, its.steps, 2 * its.steps + plan_.warm_up >= traced_steps_,
+          most == its.places.end() ? memory_place{} : places_(most->first)};
 }
 
-// A peak that a cap has discarded came before the steps that the file counts.
 memory_moment memory_account::describe(const memory_book::high_mark& mark) {
-  const bool has_step = plan_.source != stream::step_source::none && (!is_trimmed_ || plan_.is_paced || mark.step > 0);
-  return {mark.time - std::min(mark.time, in_.facts.process.start), has_step ? std::optional(mark.step) : std::nullopt,
-          places_(mark.origin)};
+  return {mark.time - std::min(mark.time, in_.facts.process.start),
+          plan_.source != stream::step_source::none ? mark.step : std::nullopt, places_(mark.origin)};
 }
 
 void memory_account::add_growth(memory_book& book, u64 capacity, device_memory& into) const {
@@ -249,7 +258,9 @@ device_memory memory_account::finish(bool has_pauses) {
   add_growth(managed_, 0, out), add_growth(pinned_, 0, out);
 
   memory_book& main = has_allocator_ ? tensors_ : outside_;
-  const memory_book::high_mark& peak = most_allocated_.bytes > main.peak().bytes ? most_allocated_ : main.peak();
+  const bool is_in_file =
+      std::pair(main.peak().bytes, most_allocated_.time) >= std::pair(most_allocated_.bytes, main.peak().time);
+  const memory_book::high_mark& peak = is_in_file ? main.peak() : most_allocated_;
   const memory_book::high_mark& reserved = has_allocator_ ? most_reserved_ : peak;
   out.peak_allocated = peak.bytes, out.peak_reserved = reserved.bytes;
   out.peak = describe(peak), out.reserved_peak = describe(reserved);

@@ -7,7 +7,8 @@
 namespace kernlight::topics {
 namespace {
 
-// The tensors of one step are still held by their variables during the next.
+// The tensors of one step are still held by their variables during the next. One that lasts longer, and is not of a
+// pile, is a cache, a workspace or data.
 constexpr u64 lasting_steps = 3;
 // Fewer may be by design, as in a siamese network or a pipeline.
 constexpr u64 many_passes = 10;
@@ -39,7 +40,7 @@ memory_kind memory_book::kind_of(const block& its, const stream::site* released,
     const bool is_gone = released != nullptr && released->optimizer != nullptr && its.born.step == now_.step;
     return is_gone || (was_cut_short && !only_makes_a_tensor(at)) ? temporaries : optimizer_state;
   }
-  if (now_.step >= its.born.step + lasting_steps) return other;
+  if (now_.step >= its.born.step + lasting_steps && its.pile->by_blocks.rises() < 2) return other;
   if (at.backward != nullptr) {
     if (is_recomputed(at)) return activations;
     // Another tool's trace does not say which are gradients. They outlive the pass.

@@ -17,7 +17,8 @@ struct program_progress {
 class memory_book {
  public:
   struct high_mark {
-    u64 bytes = 0, time = 0, step = 0;
+    u64 bytes = 0, time = 0;
+    std::optional<u64> step;
     block_origin origin;
   };
 

@@ -86,6 +86,9 @@ std::string remedy_for_size(const memory_failure& it, u64 capacity) {
 
 memory_verdict of_size(const memory_failure& it, const shortage& was) {
   const u64 live = it.from == allocator::tensor ? it.allocated : it.allocated + it.outside;
+  if (it.from != allocator::pinned && it.total != 0 && it.requested > it.total)
+    return {"size", fmt::format("That is more than the {} of the whole GPU", bytes(it.total)),
+            "Check how that size comes about, and ask for less at once"};
   std::string evidence = fmt::format("With the {} that is live, that is {}", bytes(live), bytes(live + it.requested));
   if (it.from == allocator::pinned) evidence = "The host has no more memory to pin";
   if (was.is_limited)
@@ -118,7 +121,7 @@ memory_verdict verdict_of(const memory_failure& it) {
   if (was.is_explained_by(was.cached, was.capacity) || (has_fitted_before && was.cached >= was.lacking))
     return of_fragmentation(it, was.cached);
   if (has_grown && it.growth->bytes >= was.capacity / 3) return judge(*it.growth);
-  if (!it.free && it.reserved + it.outside + it.requested < it.total / 10 * 9) {
+  if (!it.free && it.requested < less(it.total / 10 * 9, it.reserved + it.outside)) {
     return {"unknown", "The GPU is large enough, and the file does not say what else held or limited its memory",
             "Record the run with `kernlight run`"};
   }
@@ -145,11 +148,24 @@ memory_verdict judge(const memory_growth& growth) {
                          "Free each of these allocations, or make one before the loop and use it again",
                          growth.place.source()};
   if (growth.from != allocator::tensor) return verdict;
+  if (growth.loss && growth.piles_up && *growth.loss != growth.place) {
+    verdict.evidence +=
+        fmt::format(". The results of {} are kept too, and their graphs hold the rest", at(*growth.loss));
+    verdict.line = growth.loss->source();
+  }
   verdict.remedy = growth.keeps_loss
                        ? "Each step's loss is kept, and with it its graph. Keep loss.item() or loss.detach()"
                    : growth.piles_up ? keep_less
                                      : "Bound what this tensor gathers, or move it to the host";
   return verdict;
+}
+
+bool is_harmful(const memory_growth& growth) {
+  constexpr u64 longest_run = 1'000'000, some_scalars = 8U << 10, least_on_host = 1U << 20;
+  if (!growth.piles_up || growth.keeps_loss) return growth.piles_up;
+  if (growth.from == allocator::pinned || growth.from == allocator::managed) return growth.step_bytes >= least_on_host;
+  return growth.step_bytes > some_scalars && growth.runs_out_at &&
+         *growth.runs_out_at - growth.last_step <= longest_run;
 }
 
 std::string describe_request(const memory_failure& failure) {

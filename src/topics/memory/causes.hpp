@@ -14,6 +14,9 @@ struct memory_verdict {
 memory_verdict judge(const memory_failure& failure);
 memory_verdict judge(const memory_growth& growth);
 
+// Otherwise no run would come to feel it, or it may be by design, as a cache of keys and values is.
+bool is_harmful(const memory_growth& growth);
+
 // Such as "aten::mm at train.py:48 asks for 2.00 GB in step 3".
 std::string describe_request(const memory_failure& failure);
 

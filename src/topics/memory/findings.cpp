@@ -5,16 +5,7 @@
 namespace kernlight::topics {
 namespace {
 
-// Growth that a longer run would survive is only mentioned in the section.
-constexpr u64 longest_run = 1'000'000, least_host_growth = 1U << 20;
 constexpr u64 least_steps = 3, many_sizes = 4;
-
-bool is_harmful(const memory_growth& it) {
-  const bool is_on_host = it.from == format::allocator::pinned || it.from == format::allocator::managed;
-  return it.piles_up &&
-         (it.keeps_loss || (is_on_host ? it.step_bytes >= least_host_growth
-                                       : it.runs_out_at && *it.runs_out_at - it.last_step <= longest_run));
-}
 
 std::optional<finding> of_failure(const device_memory& device) {
   if (device.failures.empty()) return std::nullopt;
@@ -80,6 +71,7 @@ std::optional<finding> of_habits(const device_memory& device, u64 stake_ns) {
   if (device.mallocs.steps < least_steps) return std::nullopt;
   const bool is_emptied = device.emptyings.steps >= device.mallocs.steps / 2;
   const bool is_direct = device.mallocs.place.what.starts_with("cu");
+  if (!is_emptied && !is_direct && !device.mallocs.is_usual) return std::nullopt;  // the cache is still filling
   return finding{.rule = "steady_allocation",
                  .stake_ns = stake_ns,
                  .evidence = fmt::format("{} steady steps get memory from CUDA {} times, {}",

@@ -59,6 +59,7 @@ struct memory_moment {
 // Memory that grows from step to step.
 struct memory_growth {
   memory_place place;                      // that adds the most
+  std::optional<memory_place> loss;        // that piles up too, and holds the others through its graph
   u64 step_bytes = 0, own_step_bytes = 0;  // of all places, and of that one
   u64 bytes = 0;                           // so far
   u64 first_step = 0, last_step = 0;
@@ -68,7 +69,8 @@ struct memory_growth {
   bool keeps_loss = false;  // with its graph
 
   void fields(auto& visit) {
-    visit(place, step_bytes, own_step_bytes, bytes, first_step, last_step, runs_out_at, from, piles_up, keeps_loss);
+    visit(place, loss, step_bytes, own_step_bytes, bytes, first_step, last_step, runs_out_at, from, piles_up,
+          keeps_loss);
   }
 };
 
@@ -76,7 +78,7 @@ struct memory_failure {
   memory_moment when;
   format::allocator from = format::allocator::tensor;
   u64 requested = 0, count = 1;
-  u64 allocated = 0, reserved = 0, earlier_peak = 0;  // the caching allocator's
+  u64 allocated = 0, reserved = 0, earlier_peak = 0;  // the caching allocator's. The last is of steps that ended well
   u64 total = 0;
   std::optional<u64> free;
   u64 limit = 0, of_others = 0, outside = 0;
@@ -97,9 +99,10 @@ struct memory_failure {
 // Something that happens again and again in steady steps.
 struct memory_habit {
   u64 count = 0, steps = 0;
-  memory_place place;  // where it does most often
+  bool is_usual = false;  // it does in half of them or more
+  memory_place place;     // where it does most often
 
-  void fields(auto& visit) { visit(count, steps, place); }
+  void fields(auto& visit) { visit(count, steps, is_usual, place); }
 };
 
 // Without PyTorch's allocator, the peaks are of CUDA's own allocations on the device, and nothing is outside.

@@ -1,5 +1,7 @@
 #include "topics/memory/piles.hpp"
 
+#include "text/scan.hpp"
+
 namespace kernlight::topics {
 
 void rising::add(std::int64_t change, u64 compared) {
@@ -54,20 +56,21 @@ std::optional<memory_growth> pile_finder::growth(u64 least_rises, origin_places&
     piles_up = piles_up || each.by_blocks.goes_on(least_rises, compared_);
   }
   memory_growth sum{.first_step = latest_step_, .last_step = latest_step_, .piles_up = piles_up};
-  std::map<memory_place, std::pair<bool, u64>> by_place;
+  std::map<memory_place, u64> by_place;
   for (const auto& [origin, each] : growing) {
     if (piles_up && !each->by_blocks.goes_on(least_rises, compared_)) continue;
     const u64 step_bytes = each->by_bytes.per_step(compared_);
     sum.step_bytes += step_bytes, sum.from = origin.from;
     sum.bytes += has_gaps_ ? step_bytes * (latest_step_ - each->first_step + 1) : static_cast<u64>(each->bytes);
     sum.first_step = std::min(sum.first_step, each->first_step);
-    auto& [keeps_loss, its_bytes] = by_place[places(origin)];
-    keeps_loss = keeps_loss || each->keeps_loss, its_bytes += step_bytes;
+    const memory_place place = places(origin);
+    by_place[place] += step_bytes;
+    if (each->keeps_loss || (!sum.keeps_loss && text::has_any(place.what, "loss entropy"))) sum.loss = place;
+    sum.keeps_loss = sum.keeps_loss || each->keeps_loss;
   }
   if (sum.step_bytes == 0) return std::nullopt;
-  const auto most = std::ranges::max_element(by_place, {}, [](const auto& each) { return each.second.second; });
-  sum.place = most->first;
-  std::tie(sum.keeps_loss, sum.own_step_bytes) = most->second;
+  const auto most = std::ranges::max_element(by_place, {}, [](const auto& each) { return each.second; });
+  std::tie(sum.place, sum.own_step_bytes) = *most;
   return sum;
 }
 

@@ -12,6 +12,7 @@ class rising {
   // It has risen that often and lately, to twice as high as anything from which it ever fell back.
   [[nodiscard]] bool goes_on(u64 least_rises, u64 compared) const;
   [[nodiscard]] u64 per_step(u64 compared) const { return static_cast<u64>(net_) / (compared - first_ + 1); }
+  [[nodiscard]] u64 rises() const { return rises_; }
   [[nodiscard]] bool has_just_begun(u64 compared) const { return rises_ == 1 && first_ == compared; }
 
  private:

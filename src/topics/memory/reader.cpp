@@ -39,7 +39,10 @@ void memory_reader::add(const format::checkpoint& mark) {
 
 void memory_reader::add(const format::allocation& row) {
   constexpr std::size_t most_waiting = 1U << 17;
+  constexpr u64 largest_block = u64{1} << 44;
   if (row.device >= format::max_devices) throw format::malformed("a device's number is over the limit of 1024");
+  if (row.bytes > largest_block && row.action != format::memory_action::fail)
+    throw format::malformed("a block is over the limit of 16 TiB");
   if (plan_.source != stream::step_source::launches || (waiting_.empty() && row.time <= latest_end_)) return apply(row);
   waiting_.push_back(row);
   if (waiting_.size() > most_waiting) apply(waiting_.front()), waiting_.pop_front();

@@ -9,7 +9,8 @@ namespace {
 
 using text::bytes;
 
-constexpr std::size_t usual_parts = 6, usual_failures = 3, usual_devices = 8;
+constexpr std::size_t usual_parts = 6, usual_failures = 1, usual_devices = 8;
+constexpr u64 least_mentioned = 1'000'000;
 
 report::row& add_place(report::row& out, const memory_place& place) {
   out.add("operator", unless_empty(place.what))
@@ -124,9 +125,9 @@ std::string moment_in_words(const memory_moment& when) {
 void say_what_else(const device_memory& it, report::section& into) {
   std::vector<std::string> others;
   const auto add = [&](u64 amount, std::string_view what) {
-    if (amount > 0) others.push_back(fmt::format("{} {}", bytes(amount), what));
+    if (amount >= least_mentioned) others.push_back(fmt::format("{} {}", bytes(amount), what));
   };
-  add(it.peak_outside, it.outside.empty() ? "" : "straight from CUDA, most by " + it.outside[0].place.label());
+  add(it.peak_outside, it.outside.empty() ? "" : "straight from CUDA, most of it from " + it.outside[0].place.what);
   add(it.unexplained, it.is_partial ? "for CUDA itself, other processes and allocations that were not seen"
                                     : "for CUDA itself and any other process");
   add(it.peak_managed, "of managed memory");
@@ -152,11 +153,16 @@ void describe_device(const question& asked, const device_memory& it, report::sec
                          moment_in_words(it.reserved_peak)));
   }
   say_what_else(it, into);
-  for (const memory_growth& each : it.growths) into.say(fmt::format("  {}.", judge(each).evidence));
-  if (it.mallocs.count > 0)
-    into.say(fmt::format("  Steady steps get memory from CUDA {} time(s), with {} retries.",
+  for (const memory_growth& each : it.growths) {
+    if (asked.picks(memory::name) || is_harmful(each) || each.bytes >= it.peak_allocated / 10)
+      into.say(fmt::format("  {}.", judge(each).evidence));
+  }
+  if (it.mallocs.is_usual && it.mallocs.count > 1)
+    into.say(fmt::format("  Steady steps get memory from CUDA {} times, with {} retries.",
                          text::count(it.mallocs.count), text::count(it.retries.count)));
-  if (it.has_allocator && !has_kinds) return;
+  const bool has_died_there =
+      !it.failures.empty() && !it.failures[0].went_on && it.failures[0].allocated == it.peak_allocated;
+  if ((it.has_allocator && !has_kinds) || (has_died_there && asked.is_brief && asked.sections.empty())) return;
   const std::size_t most = asked.most(asked.picks(memory::name) ? usual_rows : usual_parts);
   add_parts(into, "Live at the peak", "at_peak", it.at_peak, most, true);
   if (!asked.picks(memory::name) || !has_kinds) return;
@@ -209,7 +215,7 @@ void out_of_memory::describe(const question& asked, report::section& into) {
     for (const memory_failure& each : device.failures) all.emplace_back(&device, &each);
   }
   std::ranges::stable_sort(all, {}, [](const auto& each) { return each.second->went_on; });
-  const std::size_t more = keep_first(all, asked.most(usual_failures));
+  const std::size_t more = keep_first(all, asked.most(asked.sections.empty() ? usual_failures : usual_devices));
   for (const auto& [device, failure] : all) describe_failure(asked, *device, *failure, into);
   if (more > 0)
     into.say(fmt::format("Memory ran out in {} more place(s); see them with --top.", text::count(more))), into.say("");
@@ -235,7 +241,9 @@ void memory::describe(const question& asked, report::section& into) const {
          .beyond_top = more});
   }
   keep_first(ranked, asked.picks(name) ? ranked.size() : 1);
-  for (const device_memory* each : ranked) describe_device(asked, *each, into);
+  for (const device_memory* each : ranked) {
+    if (each->peak_reserved + each->peak_managed + each->peak_pinned > 0) describe_device(asked, *each, into);
+  }
 }
 
 }  // namespace kernlight::topics
