@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 
-from support import cli, hatchet, kernel_report, line_of, report, strict_json, trace
+from support import ROOT, cli, hatchet, kernel_report, line_of, report, strict_json, trace
 
 
 def check_triton_program(file):

@@ -1,4 +1,4 @@
-"""Stands in Python and PyTorch while a session wants operators, waits or memory, and puts everything back afterwards."""
+"""Stands in Python and PyTorch while a session wants operators, waits or memory, and steps back afterwards."""
 
 from __future__ import annotations
 

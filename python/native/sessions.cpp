@@ -51,7 +51,7 @@ nb::list sessions() {
 
 nb::object call_lending_position(const nb::callable& function, const nb::args& arguments, const nb::kwargs& keywords) {
   const bool lends = runtime->recording();
-  if (lends && arguments.size() > 0) note_losses(arguments[0].ptr());
+  if (lends && !arguments.empty()) note_losses(arguments[0].ptr());
   if (lends) runtime->scopes.lend_position();
   auto* result =
       guarded<PyObject*>(nullptr, [&] { return PyObject_Call(function.ptr(), arguments.ptr(), keywords.ptr()); });

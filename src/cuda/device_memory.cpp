@@ -33,18 +33,15 @@ u64 bytes_of_this_process(unsigned device) {
     const auto call = reinterpret_cast<int (*)(Arguments...)>(dlsym(nvml, name));
     return call != nullptr && call(given...) == 0;
   };
+  static const bool has_started = nvml != nullptr && succeeds("nvmlInit_v2");
   std::array<char, 32> bus{};
-  if (nvml == nullptr ||
-      driver_work().device_bus(bus.data(), bus.size(), static_cast<CUdevice>(device)) != CUDA_SUCCESS ||
-      !succeeds("nvmlInit_v2")) {
+  if (!has_started || driver_work().device_bus(bus.data(), bus.size(), static_cast<CUdevice>(device)) != CUDA_SUCCESS)
     return 0;
-  }
   void* handle = nullptr;
   std::vector<process_info> all(256);
   auto count = static_cast<unsigned>(all.size());
   const bool is_listed = succeeds("nvmlDeviceGetHandleByPciBusId_v2", bus.data(), &handle) &&
                          succeeds("nvmlDeviceGetComputeRunningProcesses_v3", handle, &count, all.data());
-  succeeds("nvmlShutdown");
   all.resize(is_listed ? count : 0);
   if (all.size() > 1)
     std::erase_if(all, [](const process_info& each) { return each.pid != static_cast<unsigned>(getpid()); });

@@ -94,6 +94,7 @@ class comparer {
     add_scopes({std::vector<std::size_t>(1), std::vector<std::size_t>(1)}, {}, choice_.filter.empty());
     for (auto* rows : {&out_.kernels, &out_.transfers, &out_.scopes}) rank(*rows);
     compare_per_step(base_, now_, choice_.filter, out_);
+    out_.memory = compare_memory(base_, now_);
     out_.is_complete = base_.complete() && now_.complete();
     for (const summary* side : {&base_, &now_})
       std::ranges::move(topics::notices_for({*side}), std::back_inserter(out_.notices));

@@ -55,8 +55,9 @@ void memory_writer::write(u64 until_ticks, tick_converter& clock, const audience
 
   // A program that replays a graph allocates nothing, and would lose its balance to the cap.
   for (session& each : sessions_) {
-    for (const auto& [device, seen] : each.devices) {
+    for (auto& [device, seen] : each.devices) {
       if (seen.segment) balance_if_due(each, device, latest_);
+      repeat_peaks_if_due(*each.file, seen);
     }
   }
   if (const u64 now = now_ns(); now - epoch_at_ >= least_epoch_ns && ledger_.has_grown())
@@ -100,9 +101,14 @@ void memory_writer::balance_if_due(session& to, u64 device, u64 time) {
   const std::size_t most = to.file->cap() == 0 ? SIZE_MAX : to.file->cap() / cap_for_each_held_block;
   ledger_.open(device, time, flags, most, [&](const format::allocation& row) { to.file->add_allocation(row); });
   if (const auto reading = ledger_.last_reading(device)) to.file->add(*reading);
-  if (segment == 0) return;
+}
+
+// Also between bursts, where there is no balance.
+void memory_writer::repeat_peaks_if_due(sink& file, view& seen) {
+  const u64 segment = file.segment_under_cap();
+  if (segment == 0 || std::exchange(seen.peaks_in, segment) == segment) return;
   for (const format::allocation& peak : {seen.most_allocated, seen.most_reserved}) {
-    if (peak.time != 0) to.file->add_allocation(peak);
+    if (peak.time != 0) file.add_allocation(peak);
   }
 }
 

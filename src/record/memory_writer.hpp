@@ -24,6 +24,7 @@ class memory_writer {
   struct view {
     std::optional<u64> segment;  // of the file, at its last balance. None: it has missed something since
     format::allocation most_allocated, most_reserved;
+    u64 peaks_in = 0;  // the segment that last had those
   };
   struct session {
     sink* file;
@@ -33,6 +34,7 @@ class memory_writer {
 
   void write(const memory_event& event, u64 time, const std::vector<sink*>& audience);
   void balance_if_due(session& to, u64 device, u64 time);
+  static void repeat_peaks_if_due(sink& file, view& seen);
   static void give(session& to, format::allocation row);
 
   memory_ledger ledger_;

@@ -89,6 +89,7 @@ class context {
   // duration.
   [[nodiscard]] const format::overhead& cost() const { return cost_; }
   [[nodiscard]] u64 active_ns() const;
+  [[nodiscard]] bool is_cut_or_damaged() const { return !reader_.faults().empty(); }
   // After reading: the paths of NVTX ranges that were opened, and never once closed.
   std::set<u64> leaked();
 

@@ -86,8 +86,9 @@ bool read_recording(std::string_view input) {
 
 std::vector<std::string> recordings() {
   std::vector<std::string> all = {text_of(data / "format-1.klt")};
-  for (const char* name : {"format-1", "stalls-cuda", "findings/dominant_wait", "findings/dominant_stall",
-                           "findings/recompilation", "findings/repeated_autotuning-fixed"}) {
+  for (const char* name :
+       {"format-1", "stalls-cuda", "findings/dominant_wait", "findings/dominant_stall", "findings/recompilation",
+        "findings/repeated_autotuning-fixed", "memory/retries", "memory/leak", "memory/large_logits"}) {
     const std::string file = text_of(data / (std::string(name) + ".klt"));
     std::string& tables = all.emplace_back();
     format::chunk_header header;
@@ -107,6 +108,8 @@ std::vector<std::string> chrome_traces() {
   return {whole.substr(0, whole.find('{', 1500)) + whole.substr(work, 5000),
           R"([{"ph":"B","name":"a\u00fc","ts":1e1,"pid":1,"tid":1},{"ph":"b","id":1,"ts":-2},{"ph":"e","id":1,"ts":3},
               {"ph":"X","cat":"gpu_memcpy","name":"Pinned -> Device","ts":11,"dur":2,"args":{"call_stack":["ROOT","a","k"]}},
+              {"ph":"i","name":"[memory]","ts":12,"args":{"Device Type":1,"Bytes":9,"Total Allocated":19,"Addr":8}},
+              {"ph":"i","name":"[OutOfMemory]","ts":13,"args":{"Device Type":1,"Bytes":99,"Total Allocated":19}},
               {"ph":"E","ts":20.5,"pid":1,"tid":1}])"};
 }
 

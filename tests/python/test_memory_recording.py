@@ -200,3 +200,16 @@ def test_peaks_and_failures_between_bursts_are_kept(tensors):
     assert (device["peak_allocated_bytes"], device["peak"]["step"], device["peaks_are_exact"]) == (700 * MB, 30, True)
     (failure,) = device["out_of_memory"]
     assert (failure["step"], failure["requested_bytes"], failure["cause"]) == (40, 20_000 * MB, "size")
+
+
+def test_a_peak_between_bursts_outlasts_the_cap(tensors):
+    code = """
+        kernlight.start(overhead=0.01, max_size="1MB")
+        release(allocate(700 * MB))
+        for _ in range(1_500_000):
+            kernlight.step()
+        time.sleep(0.3)
+    """
+    python(tensors, code)
+    assert "discarded" in str(report()["files"][0]["notes"])
+    assert memory_of()["peak_allocated_bytes"] == 700 * MB

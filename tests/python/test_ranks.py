@@ -94,7 +94,7 @@ def test_torchrun_gives_a_file_for_each_rank(fake_gpu):
 def test_a_dask_cluster_gives_the_same_report_though_a_worker_is_killed(job):
     distributed = pytest.importorskip("distributed")
     job(40, 400)
-    for each in (ROOT / "tests/data").glob("*.*"):
+    for each in [*(ROOT / "tests/data").glob("*.*"), *(ROOT / "tests/data/memory").glob("*.klt")]:
         shutil.copy(each, f"job/{each.name}.klt")
     with distributed.LocalCluster(
         n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None

@@ -126,7 +126,9 @@ def test_load_and_parquet_give_the_same_tables_with_a_row_for_each_launch():
         path.stem: parquet.read_table(path).to_pylist() for path in Path("out").iterdir()
     }
     assert [name for name, table in tables.items() if not table.num_rows] == [
+        "allocations",
         "losses",
+        "memory_readings",
         "notes",
         "operators",
         "overheads",

@@ -10,7 +10,7 @@ using format::memory_action;
 
 // A program that has run out has shown that its growth matters, however soon that was.
 constexpr u64 least_rises = 4, least_rises_at_failure = 2;
-constexpr std::size_t most_failures = 8, most_examined = 64, most_segment_sizes = 64;
+constexpr std::size_t most_failures = 8, most_segment_sizes = 64;
 // What CUDA itself may hold for a context, with its code and stacks.
 constexpr u64 largest_context = 2ULL << 30;
 
@@ -36,6 +36,7 @@ memory_book& memory_account::book_of(allocator from) {
 }
 
 void memory_account::add(const format::allocation& row) {
+  allowance_ += 8;
   if (row.action == memory_action::open) return open(row);
   if (row.action == memory_action::hold && is_repeating_ && (row.flags & format::allocation::repeats) != 0) return;
   if (row.action == memory_action::peak) return add_peak(row);
@@ -56,7 +57,7 @@ void memory_account::add_peak(const format::allocation& row) {
   const bool repeats = (row.flags & format::allocation::repeats) != 0;
   has_allocator_ = true;
   if (!repeats) is_stale_ = true, go_on(row);
-  if ((repeats && !is_trimmed_) || !in_.file.window.has(row.time)) return;
+  if (!in_.file.window.has(row.time)) return;
   for (const auto& [mark, bytes] :
        {std::pair(&most_allocated_, row.allocated), std::pair(&most_reserved_, row.reserved)}) {
     if (bytes > mark->bytes || (bytes == mark->bytes && row.time < mark->time))
@@ -150,8 +151,8 @@ u64 memory_account::held_by_others() const {
 u64 memory_account::unused_in_graph_pools() const {
   u64 unused = graph_pools_;
   tensors_.for_each_block([&](u64 address, u64 bytes) {
-    auto segment = graph_segments_.upper_bound(address);
-    if (segment != graph_segments_.begin() && address - (--segment)->first < segment->second)
+    const auto next = graph_segments_.upper_bound(address);
+    if (next != graph_segments_.begin() && address - std::prev(next)->first < std::prev(next)->second)
       unused -= std::min(unused, bytes);
   });
   return unused;
@@ -176,7 +177,11 @@ void memory_account::fail(const format::allocation& row) {
   if (failures_.size() == most_failures) failures_.erase(failures_.begin());
   memory_failure& facts = failures_.emplace_back(std::move(made)).facts;
   facts.went_on = false;
-  if (++failures_seen_ > most_examined && facts.count > 1) return;
+  // Endless failures must not each cost a walk over all blocks.
+  const u64 walk = tensors_.size() + outside_.size() + book_of(row.from).size();
+  const bool is_examined = walk <= allowance_;
+  allowance_ -= is_examined ? walk : 0;
+  if (!is_examined && facts.count > 1) return;
 
   facts.when = describe({0, row.time, now_.step, origin});
   facts.from = row.from, facts.requested = row.bytes, facts.allocated = row.allocated, facts.reserved = row.reserved;
@@ -185,6 +190,7 @@ void memory_account::fail(const format::allocation& row) {
   facts.free = reading_.time == row.time ? std::optional(reading_.free) : std::nullopt;
   facts.of_others = facts.free ? held_by_others() : 0;
   facts.is_expandable = is_expandable_;
+  if (!is_examined) return;
   const bool is_of_tensors = has_allocator_ && row.from != allocator::pinned &&
                              (row.from == allocator::tensor || row.allocated >= outside_.known());
   const memory_book& book = is_of_tensors ? tensors_ : book_of(row.from);
@@ -192,8 +198,6 @@ void memory_account::fail(const format::allocation& row) {
   if (const auto more = outside_.growth(least_rises_at_failure);
       more && (!facts.growth || more->bytes > facts.growth->bytes))
     facts.growth = more;
-  // A failure at each of endless sites must not cost a walk over all blocks each.
-  if (failures_seen_ > 2 * most_examined) return;
   facts.graph_pools = unused_in_graph_pools();
   facts.live = book.parts_at_failure(is_of_tensors ? row.allocated : book.known(), is_stale_);
   if (!is_stale_) std::tie(facts.of_calls, facts.calls) = book.of_many_passes();
@@ -214,7 +218,7 @@ void memory_account::end_step(bool was_traced) {
   is_stale_ = is_stale_ || !was_traced;
   traced_steps_ += was_traced ? 1 : 0;
   for (memory_book* each : {&tensors_, &outside_, &managed_, &pinned_}) each->end_step(was_traced);
-  if (was_traced && failures_seen_ == 0) has_fitted_ = std::max(has_fitted_, tensors_.peak_of_last_step());
+  if (was_traced && failures_.empty()) has_fitted_ = std::max(has_fitted_, tensors_.peak_of_last_step());
 }
 
 void memory_account::count(habit& its, const format::allocation& row) const {
@@ -268,7 +272,7 @@ device_memory memory_account::finish(bool has_pauses) {
   if (has_allocator_) out.peak_outside = outside_.peak().bytes, out.outside = outside_.parts_at_peak(out.peak_outside);
   out.peak_managed = managed_.peak().bytes, out.peak_pinned = pinned_.peak().bytes, out.graph_pools = most_graph_pools_;
   const bool has_budget = in_.facts.process.overhead_ppm != 0;
-  out.is_exact = in_.facts.dropped == 0 &&
+  out.is_exact = in_.facts.dropped == 0 && !in_.is_cut_or_damaged() &&
                  (has_allocator_ ? has_budget || !has_pauses : !has_pauses && !is_partial_ && !is_trimmed_);
 
   for (auto each = failures_.rbegin(); each != failures_.rend(); ++each) out.failures.push_back(std::move(each->facts));

@@ -65,7 +65,8 @@ class memory_account {
   std::set<u64> segment_sizes_;
   std::vector<known_failure> failures_;  // the latest last
   u64 has_fitted_ = 0;                   // the highest peak of a step before any failure
-  u64 traced_steps_ = 0, failures_seen_ = 0, latest_site_ = 0;
+  u64 traced_steps_ = 0, latest_site_ = 0;
+  u64 allowance_ = 1U << 23;  // of blocks to look at for failures
   bool has_allocator_ = false, is_expandable_ = false, has_pool_ = false;
   bool is_open_ = false, is_repeating_ = false, is_stale_ = false, is_partial_ = false, is_trimmed_ = false;
   bool has_open_failure_ = false;

@@ -34,6 +34,7 @@ class memory_book {
   void forget_blocks();
   void end_step(bool was_traced);
 
+  [[nodiscard]] std::size_t size() const { return blocks_.size() + piles_.size(); }
   [[nodiscard]] u64 known() const { return known_; }
   [[nodiscard]] const high_mark& peak() const { return peak_; }
   [[nodiscard]] u64 peak_of_last_step() const { return last_step_peak_; }

@@ -80,7 +80,9 @@ std::string remedy_for_size(const memory_failure& it, u64 capacity) {
       return "Use an optimizer with less state, or shard it over GPUs. With fused=True, one needs no temporaries";
     case memory_kind::parameters:
     case memory_kind::gradients: return "Use a narrower type for the model, or shard it over GPUs";
-    default: return "Keep less on the GPU at once, starting with the largest part";
+    default:
+      return "Keep less on the GPU at once. If the largest part is a model's weights, use a narrower type or shard "
+             "them";
   }
 }
 
@@ -147,7 +149,11 @@ memory_verdict judge(const memory_growth& growth) {
                                      is_all ? "from" : bytes(growth.own_step_bytes) + " of it from", at(growth.place)),
                          "Free each of these allocations, or make one before the loop and use it again",
                          growth.place.source()};
-  if (growth.from != allocator::tensor) return verdict;
+  if (growth.from != allocator::tensor) {
+    if (!verdict.line && !growth.place.is_in_library())
+      verdict.remedy += ". For the line, build with -g and keep the program";
+    return verdict;
+  }
   if (growth.loss && growth.piles_up && *growth.loss != growth.place) {
     verdict.evidence +=
         fmt::format(". The results of {} are kept too, and their graphs hold the rest", at(*growth.loss));

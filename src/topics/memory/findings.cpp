@@ -24,8 +24,8 @@ std::optional<finding> of_growth(const device_memory& device) {
   memory_verdict verdict = judge(*found);
   const auto failure =
       std::ranges::find_if(device.failures, [](const memory_failure& each) { return judge(each).cause == "growth"; });
-  if (failure != device.failures.end() && failure->when.step) {
-    verdict.evidence += fmt::format(". It runs out in step {}", text::count(*failure->when.step));
+  if (const auto step = failure != device.failures.end() ? failure->when.step : std::nullopt) {
+    verdict.evidence += fmt::format(". It runs out in step {}", text::count(*step));
   } else if (found->runs_out_at) {
     verdict.evidence += fmt::format(". It will run out by step {}", text::count(*found->runs_out_at));
   }
@@ -57,7 +57,8 @@ std::optional<finding> of_unused_segments(const device_memory& device, u64 stake
 // At most one, since they all have the same time at stake.
 std::optional<finding> of_habits(const device_memory& device, u64 stake_ns) {
   if (auto found = of_unused_segments(device, stake_ns)) return found;
-  if (device.retries.steps >= 2) {
+  // A retry is how expandable segments close their holes.
+  if (device.retries.steps >= 2 && (!device.is_expandable || device.retries.is_usual)) {
     return finding{
         .rule = "allocator_retries",
         .stake_ns = stake_ns,
@@ -71,7 +72,9 @@ std::optional<finding> of_habits(const device_memory& device, u64 stake_ns) {
   if (device.mallocs.steps < least_steps) return std::nullopt;
   const bool is_emptied = device.emptyings.steps >= device.mallocs.steps / 2;
   const bool is_direct = device.mallocs.place.what.starts_with("cu");
-  if (!is_emptied && !is_direct && !device.mallocs.is_usual) return std::nullopt;  // the cache is still filling
+  // Otherwise some library's cache is still filling.
+  if (!is_emptied && !device.mallocs.is_usual && (!is_direct || device.mallocs.place.is_in_library()))
+    return std::nullopt;
   return finding{.rule = "steady_allocation",
                  .stake_ns = stake_ns,
                  .evidence = fmt::format("{} steady steps get memory from CUDA {} times, {}",

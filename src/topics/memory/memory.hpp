@@ -32,6 +32,7 @@ struct memory_place {
 
   auto operator<=>(const memory_place&) const = default;
   [[nodiscard]] std::optional<code::source_line> source() const;
+  [[nodiscard]] bool is_in_library() const { return what.find(".so") != std::string::npos; }
   // Such as "aten::mm in backward of lm_head at train.py:48".
   [[nodiscard]] std::string label() const;
   void fields(auto& visit) { visit(what, module, file, line, is_backward); }

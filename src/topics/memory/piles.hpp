@@ -41,6 +41,7 @@ class pile_finder {
   // `level` is all that is allocated.
   void end_step(u64 index, u64 level);
 
+  [[nodiscard]] std::size_t size() const { return piles_.size(); }
   [[nodiscard]] std::optional<memory_growth> growth(u64 least_rises, origin_places& places) const;
 
  private:

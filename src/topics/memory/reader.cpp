@@ -76,6 +76,7 @@ std::vector<device_memory> memory_reader::finish() {
   for (const format::allocation& row : waiting_) apply(row);
   advance(~u64{0});
   std::vector<device_memory> all;
+  all.reserve(accounts_.size());
   for (auto& [device, each] : accounts_) all.push_back(each.finish(has_pauses_));
   return all;
 }

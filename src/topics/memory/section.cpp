@@ -230,6 +230,7 @@ void memory::describe(const question& asked, report::section& into) const {
   into.add({.key = name, .kind = "memory", .rows = report::rows_of(std::span(devices), fill)});
   if (devices.empty() || (!asked.filter.empty() && !asked.picks(name))) return;
   std::vector<const device_memory*> ranked;
+  ranked.reserve(devices.size());
   for (const device_memory& each : devices) ranked.push_back(&each);
   std::ranges::stable_sort(ranked, std::greater(), &device_memory::peak_allocated);
   const std::size_t more = keep_first(ranked, asked.most(usual_devices));
