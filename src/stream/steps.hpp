@@ -2,6 +2,7 @@
 #pragma once
 
 #include "stream/context.hpp"
+#include "stream/loops.hpp"
 
 namespace kernlight::stream {
 
@@ -12,16 +13,6 @@ struct step_end {
   u64 key = 0;    // tells apart the scopes, the optimizers and the kernels
   u64 start = 0;  // of its step. 0: not known
   u64 time = 0;
-};
-
-// Picks out the records that may end a step.
-class step_landmarks {
- public:
-  static step_end of(const format::step_mark& mark);
-  std::optional<step_end> of(const format::operator_call& call, context& in);
-
- private:
-  std::set<u64> stepped_;  // the sites of the optimizers that have stepped since the model last ran
 };
 
 struct step_plan {
@@ -43,6 +34,25 @@ struct step_plan {
   std::vector<u64> burst_steps;
   bool is_paced = false;  // it has a record of every step, and no landmark counts
   u64 step_cost_ns = 0;   // by which a traced step is longer
+};
+
+// Picks out the records that may end a step.
+class step_landmarks {
+ public:
+  static step_end of(const format::step_mark& mark);
+  std::optional<step_end> of(const format::operator_call& call, context& in);
+  // Only the plan can say which kernel does. The visitor must take launches too.
+  std::optional<step_end> of(const format::kernel& kernel, const step_plan& plan, const context& in) {
+    if (plan.source != step_source::launches || kernel.launch <= latest_anchor_) return std::nullopt;
+    const step_end end{plan.source, loop_finder::key_of(kernel), 0, in.launched_at};
+    if (!plan.has(end)) return std::nullopt;
+    latest_anchor_ = kernel.launch;
+    return end;
+  }
+
+ private:
+  u64 latest_anchor_ = 0;
+  std::set<u64> stepped_;  // the sites of the optimizers that have stepped since the model last ran
 };
 
 // A pass of its own, which reads as little as it can. Throws std::runtime_error as `context` does.

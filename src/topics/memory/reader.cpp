@@ -1,7 +1,5 @@
 #include "topics/memory/reader.hpp"
 
-#include "stream/loops.hpp"
-
 namespace kernlight::topics {
 
 void memory_reader::add(const stream::step_end& end) {
@@ -25,9 +23,7 @@ void memory_reader::add(const format::operator_call& call) {
 }
 
 void memory_reader::add(const format::kernel& kernel) {
-  if (plan_.source != stream::step_source::launches || kernel.launch <= latest_anchor_) return;
-  const stream::step_end end{plan_.source, stream::loop_finder::key_of(kernel), 0, in_.launched_at};
-  if (plan_.has(end)) latest_anchor_ = kernel.launch, add(end);
+  if (const auto end = landmarks_.of(kernel, plan_, in_)) add(*end);
 }
 
 // Otherwise the landmarks of a program that allocates nothing would gather without end.

@@ -42,7 +42,7 @@ class memory_reader {
   std::multimap<u64, format::memory_reading> readings_;
   // Steps that are found by their kernels come after them.
   std::deque<format::allocation> waiting_;
-  u64 latest_anchor_ = 0, latest_end_ = 0;
+  u64 latest_end_ = 0;
   bool has_pauses_ = false;
 };
 

@@ -1,7 +1,6 @@
 #include "topics/steps/meter.hpp"
 
 #include "stats/busy_time.hpp"
-#include "stream/loops.hpp"
 #include "topics/overhead/costs.hpp"
 
 namespace kernlight::topics {
@@ -90,9 +89,7 @@ void step_meter::add_span(part kind, u64 thread, u64 site, u64 name, u64 start, 
 
 void step_meter::add(const format::kernel& kernel) {
   add_work(kernel, in_.symbol_of(kernel.name).is_collective ? part::communication : part::compute);
-  if (plan_.source != stream::step_source::launches || kernel.launch <= latest_anchor_) return;
-  const stream::step_end end{plan_.source, stream::loop_finder::key_of(kernel), 0, in_.launched_at};
-  if (plan_.has(end)) latest_anchor_ = kernel.launch, add(end);
+  if (const auto end = landmarks_.of(kernel, plan_, in_)) add(*end);
 }
 
 void step_meter::add(const format::transfer& transfer) {

@@ -50,7 +50,7 @@ class step_meter {
   const u64 leading_;       // that, and the steps of warm-up
   stream::step_landmarks landmarks_;
   sweep sweep_;
-  u64 latest_anchor_ = 0, latest_launch_ = 0;
+  u64 latest_launch_ = 0;
   u64 operators_ = 0, launches_ = 0;  // of the steady steps so far
   std::set<const stream::site*> uploads_;
   std::map<u64, std::uint16_t> graph_sizes_;
