@@ -85,6 +85,7 @@ def test_a_leak_in_native_code_has_its_line_while_the_program_is_the_same(fake_g
             grow();
             fake_free(fake_malloc(20000000));
             fake_launch("first", 100, 7), fake_launch("second", 100, 7);
+            fake_wait(20);  // allocations are timed to a microsecond, and a real launch takes several
           }
         }
     """
