@@ -25,6 +25,14 @@ def test_a_leak_in_cuda_is_named_and_gone_after_its_fix():
     check_leak(DATA / "leak.klt", DATA / "leak-fixed.klt")
 
 
+def test_fragmentation_is_a_finding_before_memory_runs_out():
+    """The lengths of this server's requests rise, and its allocator gets by with retries."""
+    ((name, found),) = memory_findings(report(DATA / "growing_lengths.klt")).items()
+    assert name == "fragmentation" and "retry in 4 steps" in found["evidence"]
+    assert "expandable_segments:True" in found["next_step"]
+    assert memory_findings(report(DATA / "growing_lengths-fixed.klt")) == {}
+
+
 def test_every_format_has_the_failure():
     failed = DATA / "large_logits.klt"
     text = cli("report", failed).stdout

@@ -207,9 +207,11 @@ def test_a_peak_between_bursts_outlasts_the_cap(tensors):
     code = """
         kernlight.start(overhead=0.01, max_size="1MB")
         release(allocate(700 * MB))
-        for _ in range(1_500_000):
-            kernlight.step()
-        time.sleep(0.3)
+        largest = 0
+        while (size := os.path.getsize("kernlight.klt")) >= largest:
+            largest = size
+            for _ in range(1000):
+                kernlight.step()
     """
     python(tensors, code)
     assert "discarded" in str(report()["files"][0]["notes"])
