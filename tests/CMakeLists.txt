@@ -1,9 +1,11 @@
-add_library(fake_cuda SHARED fake_cuda/allocations.cpp fake_cuda/cupti.cpp fake_cuda/driver.cpp fake_cuda/memory.cpp
-                             fake_cuda/sampling.cpp)
+add_library(fake_cuda SHARED fake_cuda/allocations.cpp fake_cuda/counters.cpp fake_cuda/cupti.cpp fake_cuda/driver.cpp
+                             fake_cuda/memory.cpp fake_cuda/sampling.cpp)
 target_link_libraries(fake_cuda PRIVATE kernlight_format kernlight_cuda_headers)
 target_include_directories(fake_cuda PUBLIC fake_cuda)
 set_target_properties(fake_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1
                                            LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/stage/fake_cuda)
+add_custom_command(TARGET fake_cuda POST_BUILD
+                   COMMAND ${CMAKE_COMMAND} -E create_symlink libcuda.so.1 $<TARGET_FILE_DIR:fake_cuda>/libnvidia-ml.so.1)
 
 add_library(fuzz_targets STATIC fuzz/targets.cpp)
 target_link_libraries(fuzz_targets PUBLIC kernlight_outputs kernlight_ptx)

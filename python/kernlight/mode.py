@@ -14,6 +14,7 @@ __all__ = [
     "MMA",
     "Auto",
     "BaseMode",
+    "Counters",
     "Default",
     "InstrumentationMode",
     "Optimize",
@@ -100,6 +101,10 @@ class _FrozenList(list[Optimize]):
         return type(self), (list(self),)
 
 
+class _Unchosen(int):
+    """A default that the recorder may adapt."""
+
+
 _READERS: dict[str, Any] = {
     "metric_type": _MetricType,
     "sampling_strategy": _SamplingStrategy,
@@ -108,7 +113,8 @@ _READERS: dict[str, Any] = {
     "buffer_type": _BufferType,
     "optimizations": lambda text: _FrozenList(Optimize(each) for each in text.split(",") if each),
     "serialized": lambda text: text == "true",
-    **dict.fromkeys(["buffer_size", "every", "memory_cap", "interval"], int),
+    "interval": lambda text: int(text) if text.isdigit() else text,
+    **dict.fromkeys(["buffer_size", "every", "memory_cap"], int),
 }
 
 
@@ -135,12 +141,16 @@ def _text_of(mode: Any) -> str:
     if not dataclasses.is_dataclass(mode) or isinstance(mode, type) or not hasattr(mode, "name"):
         raise TypeError(f'{mode!r} is not a mode. Pass a text such as "auto", or a value of kernlight.mode.')
     options = ((field.name, getattr(mode, field.name)) for field in dataclasses.fields(mode) if field.name != "name")
-    return ":".join([mode.name, *(f"{key}={_spelled(key, value)}" for key, value in options)])
+    chosen = (f"{key}={_spelled(key, value)}" for key, value in options if not isinstance(value, _Unchosen))
+    return ":".join([mode.name, *chosen])
 
 
 def _options_in(text: str) -> dict[str, Any]:
     pairs = (part.split("=", 1) for part in _native.canonical_mode(text).split(":")[1:])
-    return {key: _READERS.get(key, str)(value) for key, value in pairs}
+    options = {key: _READERS.get(key, str)(value) for key, value in pairs}
+    if "interval" not in text:
+        options.pop("interval", None)
+    return options
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -167,11 +177,22 @@ class BaseMode:
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class PCSampling(BaseMode):
-    """Samples where warps are and why they wait, every `interval` cycles. It puts nothing into kernels."""
+    """Samples where warps are and why they wait, every `interval` cycles. It puts nothing into kernels.
+
+    Unless `interval` is given, it rises before the first launch that could overflow the hardware's buffer.
+    """
 
     name: str = dataclasses.field(default="pcsampling", init=False)
-    interval: int = 1000
+    interval: int = _Unchosen(1000)  # noqa: RUF009
     serialized: bool = False
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Counters(BaseMode):
+    """Samples the hardware's counters, to say what bounds each kernel. `interval` is a time with its unit, or seconds."""
+
+    name: str = dataclasses.field(default="counters", init=False)
+    interval: str | float = "20us"
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -191,6 +212,7 @@ class InstrumentationMode(BaseMode):
     ctas: str | int | range = ""
     every: int = 1
     memory_cap: int = 256 << 20
+    keep: str = ""
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -217,6 +239,6 @@ class Auto(InstrumentationMode):
 
 def parse(text: str) -> BaseMode:
     """Raises ValueError, which lists what is valid, for an unknown name, key or value."""
-    kinds: dict[str, Any] = {"default": Default, "mma": MMA, "auto": Auto, "pcsampling": PCSampling}
+    kinds: dict[str, Any] = {each.name: each for each in (Default, MMA, Auto, PCSampling, Counters)}
     made: BaseMode = kinds[_native.canonical_mode(text).split(":")[0]](**_options_in(text))
     return made

@@ -15,6 +15,7 @@ inline modes::probing mode_for_compiler(const std::string& text) try {
   const modes::selection chosen = options::read({{"mode", text}}).modes;
   options::warn_of(chosen);
   const std::optional<modes::probing>& mode = chosen.probes;
+  if (chosen.counters) throw wrong_usage("counters need no probes. Give the mode to `kernlight run`.");
   if (!mode) throw wrong_usage("pcsampling needs no probes. Give it to `kernlight run`, and build with -lineinfo.");
   modes::probing fixed = mode->for_compiler();
   fixed.kernels = mode->kernels;

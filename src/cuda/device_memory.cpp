@@ -1,8 +1,6 @@
 #include "cuda/device_memory.hpp"
 
-#include <dlfcn.h>
-#include <unistd.h>
-
+#include "cuda/nvml.hpp"
 #include "cuda/own_work.hpp"
 
 namespace kernlight::cuda {
@@ -18,35 +16,6 @@ struct device_notes {
 };
 std::array<device_notes, format::max_devices> notes_of_devices;
 std::atomic<double> usual_fraction = 0;
-
-// nvmlProcessInfo_t.
-struct process_info {
-  unsigned pid;
-  unsigned long long bytes;
-  unsigned gpu_instance, compute_instance;
-};
-
-// 0 if NVML cannot say. In a container it has other numbers for processes, but a single one can only be this one.
-u64 bytes_of_this_process(unsigned device) {
-  static void* const nvml = dlopen("libnvidia-ml.so.1", RTLD_LAZY);
-  const auto succeeds = []<class... Arguments>(const char* name, Arguments... given) {
-    const auto call = reinterpret_cast<int (*)(Arguments...)>(dlsym(nvml, name));
-    return call != nullptr && call(given...) == 0;
-  };
-  static const bool has_started = nvml != nullptr && succeeds("nvmlInit_v2");
-  std::array<char, 32> bus{};
-  if (!has_started || driver_work().device_bus(bus.data(), bus.size(), static_cast<CUdevice>(device)) != CUDA_SUCCESS)
-    return 0;
-  void* handle = nullptr;
-  std::vector<process_info> all(256);
-  auto count = static_cast<unsigned>(all.size());
-  const bool is_listed = succeeds("nvmlDeviceGetHandleByPciBusId_v2", bus.data(), &handle) &&
-                         succeeds("nvmlDeviceGetComputeRunningProcesses_v3", handle, &count, all.data());
-  all.resize(is_listed ? count : 0);
-  if (all.size() > 1)
-    std::erase_if(all, [](const process_info& each) { return each.pid != static_cast<unsigned>(getpid()); });
-  return all.size() == 1 && all[0].bytes != ~0ULL ? all[0].bytes : 0;
-}
 
 std::optional<record::memory_event> read_memory(unsigned device) {
   if (current_device() != device) return std::nullopt;

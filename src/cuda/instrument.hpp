@@ -20,6 +20,12 @@ class instrument {
     bool cupti_came_first;  // it has been attached before this call
   };
 
+  struct work {
+    CUcontext context;
+    bool is_capturing;
+    std::uint64_t ctas;  // 0 for a transfer, and the most for a graph
+  };
+
   explicit instrument(record::recorder& recorder) : recorder_(recorder) {}
   virtual ~instrument() = default;
 
@@ -28,12 +34,12 @@ class instrument {
   [[nodiscard]] bool is_wanted() const { return wanted_.load(std::memory_order_relaxed); }
 
   // On the launching thread, while it is wanted: for work of any kind, and then for a kernel whose module is loaded.
-  virtual void before_work(CUcontext /*context*/, bool /*is_capturing*/) noexcept {}
+  virtual void before_work(const work& /*next*/) noexcept {}
   virtual void before_kernel(CUfunction /*function*/, const char* /*name*/, CUstream /*stream*/) noexcept {}
   // These come whether it is wanted or not. With `wants_modules`, each launch shows its module again.
   [[nodiscard]] virtual bool wants_modules() const { return false; }
-  virtual void module_seen(std::uint32_t id, std::string_view cubin, bool is_loading) noexcept = 0;
-  virtual void module_unloading(std::uint32_t id) noexcept = 0;
+  virtual void module_seen(std::uint32_t /*id*/, std::string_view /*cubin*/, bool /*is_loading*/) noexcept {}
+  virtual void module_unloading(std::uint32_t /*id*/) noexcept {}
   virtual void context_ending(CUcontext context) noexcept = 0;
 
   // Those that it knows of without CUPTI, whose work must finish before `settle`.

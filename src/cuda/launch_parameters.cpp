@@ -59,6 +59,13 @@ launch_metadata describe_launch(CUpti_CallbackId id, const CUpti_CallbackData& c
                          });
 }
 
+std::uint64_t ctas_of(CUpti_CallbackId id, const CUpti_CallbackData& call) {
+  return with_parameters(id, call.functionParams, std::uint64_t{0}, [](CUfunction /*unused*/, const auto& shape) {
+    const std::uint64_t ctas = std::uint64_t{shape.gridDimX} * shape.gridDimY * shape.gridDimZ;
+    return ctas == 0 ? ~std::uint64_t{0} : ctas;
+  });
+}
+
 std::optional<launch_stream> stream_of(CUpti_CallbackId id, const CUpti_CallbackData& call) {
   return with_parameters(
       id, call.functionParams, std::optional<launch_stream>(), [id](CUfunction /*unused*/, const auto& shape) {

@@ -10,6 +10,8 @@ namespace kernlight::cuda {
 
 // What a hook is shown of a driver call that launches a kernel or a graph.
 launch_metadata describe_launch(CUpti_CallbackId id, const CUpti_CallbackData& call);
+// 0 for what is no launch, and the most for a graph.
+std::uint64_t ctas_of(CUpti_CallbackId id, const CUpti_CallbackData& call);
 
 struct launch_stream {
   CUstream handle = nullptr;

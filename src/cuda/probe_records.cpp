@@ -47,7 +47,7 @@ probe_table::probe_table(const format::value& described)
 }
 
 void track_batch::add(const std::shared_ptr<const probe_table>& table, u64 device, const wire::header& header,
-                      std::string_view payload) {
+                      std::string_view payload, launch_thinner* thinner) {
   if (std::find(tables_.begin(), tables_.end(), table) == tables_.end()) tables_.push_back(table);
   format::track_part part{.table = table->id,
                           .device = device,
@@ -66,11 +66,28 @@ void track_batch::add(const std::shared_ptr<const probe_table>& table, u64 devic
   }
   if (table->mode.strategy != modes::buffer_strategy::accumulate) return add_events(*table, part, header, payload);
   part.flags |= format::track_part::sums;
-  for (u64 site = 0; site < std::min(table->sites, payload.size() / wire::sum_bytes); ++site) {
+  const u64 sites = std::min(table->sites, payload.size() / wire::sum_bytes);
+  if (thinner != nullptr) {
+    if (const auto launch = thinner->judge(header); !launch.is_kept) return add_to_sum(part, launch, sites, payload);
+  }
+  for (u64 site = 0; site < sites; ++site) {
     cycles_.put_varint(word_at(payload, site * wire::sum_bytes));
     sites_.put_varint(word_at(payload, site * wire::sum_bytes + sizeof(u64)));
   }
   add_part(part);
+}
+
+void track_batch::add_to_sum(const format::track_part& track, const launch_thinner::verdict& launch, u64 sites,
+                             std::string_view payload) {
+  auto& [sum, words] = summed_[{track.table, launch.launch}];
+  if (sum.tracks++ == 0) {
+    sum.table = track.table, sum.device = track.device, sum.grid_id = track.grid_id, sum.flags = track.flags;
+    sum.end_ns = track.end_ns, sum.probe_cycles = track.probe_cycles;
+  }
+  if (launch.is_first_track) sum.flags |= format::track_part::opens_launch;
+  sum.track_cycles += track.track_cycles, sum.track_ns += track.track_ns;
+  words.resize(std::max<u64>(words.size(), 2 * sites));
+  for (u64 at = 0; at < 2 * sites; ++at) words[at] += word_at(payload, at * sizeof(u64));
 }
 
 void track_batch::add_events(const probe_table& table, format::track_part part, const wire::header& header,
@@ -118,7 +135,11 @@ void track_batch::add_part(format::track_part part) {
   cycles_.clear();
 }
 
-void track_batch::write(record::collector& to) const {
+void track_batch::write(record::collector& to) {
+  for (const auto& [key, sum] : std::exchange(summed_, {})) {
+    for (std::size_t at = 0; at < sum.words.size(); ++at) (at % 2 == 0 ? cycles_ : sites_).put_varint(sum.words[at]);
+    add_part(sum.part);
+  }
   for (record::sink* file : to.files_for_probes()) {
     for (const auto& table : tables_) {
       const record::u32 owner = record::names.intern(format::owner_of_probes(table->id));

@@ -43,6 +43,7 @@ void prober::follow(const modes::selection& open, circumstances now) noexcept {
   const bool had_mode = mode_.has_value();
   if (mode_ != mode) armed_.clear();
   mode_ = mode;
+  keeps_few_ = mode ? mode->keeps_few : std::nullopt;
   lock.unlock();
   if (had_mode && !mode) close(now.gpu_is_quiet);
   wanted_ = mode || saw_probes_;
@@ -160,14 +161,17 @@ bool prober::drain(shared_pool& each, bool gpu_is_quiet) noexcept try {
   const own_calls ours(each.pool.context());
   auto batch = std::make_shared<track_batch>();
   std::shared_ptr<const probe_table> table;
+  launch_thinner* thinner = nullptr;
   const probe_pool::reader reader{
       [&](const wire::header& header, std::string_view payload) {
         if (!table || table->id != header.table) {
           const sync::guard tables_lock(table_mutex_);
           const auto found = tables_.find(header.table);
           table = found == tables_.end() ? nullptr : found->second;
+          const bool thins = table && keeps_few_.load().value_or(table->mode.probes == modes::probe_set::waits);
+          thinner = thins ? &each.thinners[table->id] : nullptr;
         }
-        table ? batch->add(table, each.pool.device(), header, payload)
+        table ? batch->add(table, each.pool.device(), header, payload, thinner)
               : record::count_loss(record::loss::probe_unfinished);
       },
       [&] {
@@ -197,6 +201,7 @@ void prober::close(bool gpu_is_quiet) noexcept try {
     if (!each->pool.is_open()) continue;
     const own_calls ours(each->pool.context());
     each->pool.close(gpu_is_quiet);
+    each->thinners.clear();
   }
 } catch (const std::exception& error) {
   text::say(fmt::format("cannot free the buffers of probes: {}", error.what()));

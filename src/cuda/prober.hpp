@@ -32,6 +32,7 @@ class prober final : public instrument {
     // Held to open, drain or close the pool. Its context, and its copies for arming, need no lock.
     sync::mutex draining{sync::level::probe_draining};
     probe_pool pool;
+    std::unordered_map<u64, launch_thinner> thinners;  // by table, under `draining`
   };
   struct armed_kernel {
     CUdeviceptr enabled = 0;  // 0: it has no probes
@@ -47,6 +48,7 @@ class prober final : public instrument {
   own_streams& streams_;
   record::periodic_thread thread_;
   std::atomic<bool> saw_probes_ = false;
+  std::atomic<std::optional<bool>> keeps_few_;  // as the sessions' mode has it
   std::atomic<unsigned> modules_version_ = 0;
 
   sync::mutex arming_{sync::level::probe_arming};  // a launch may take it

@@ -33,6 +33,7 @@ class sampled_context {
 
   [[nodiscard]] CUcontext context() const { return context_; }
   [[nodiscard]] std::uint64_t device() const { return device_; }
+  [[nodiscard]] std::uint64_t multiprocessors() const { return static_cast<std::uint64_t>(multiprocessors_); }
   [[nodiscard]] unsigned exponent() const { return exponent_; }
 
   // How samples name a cubin.
@@ -60,6 +61,7 @@ class sampled_context {
   std::uint64_t all_samples_ = 0, unplaced_samples_ = 0;
   bool serialized_, enabled_ = false, started_ = false;
   std::uint64_t device_ = 0;
+  int multiprocessors_ = 0;
   unsigned exponent_ = 0;
   std::map<std::uint32_t, std::uint32_t> reasons_;  // from CUPTI's index to a name
   // CUPTI's threads write to the first at any time, so it is read only after they have ended.

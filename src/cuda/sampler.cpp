@@ -15,6 +15,8 @@ constexpr std::chrono::milliseconds drain_interval{50};
 constexpr std::uint64_t window_ns = 1'000'000'000;
 constexpr std::size_t most_rows = 1U << 18, most_ready_windows = 8;
 constexpr unsigned sustainable_exponent = 16, largest_exponent = 31;
+// So many give no more samples at the default interval than CUPTI can take.
+constexpr std::uint64_t few_sms = 4;
 
 }  // namespace
 
@@ -40,6 +42,7 @@ void sampler::follow(const modes::selection& open, circumstances now) noexcept {
   thread_.stop();
   stop(nullptr);
   cubins_.clear();
+  has_seen_wide_ = false;
 }
 
 void sampler::module_seen(std::uint32_t id, std::string_view cubin, bool /*is_loading*/) noexcept try {
@@ -50,29 +53,37 @@ void sampler::module_seen(std::uint32_t id, std::string_view cubin, bool /*is_lo
   record::count_loss(record::loss::memory);
 }
 
-void sampler::before_work(CUcontext context, bool is_capturing) noexcept {
+void sampler::before_work(const work& next) noexcept {
+  const auto [context, is_capturing, ctas] = next;
   static constinit thread_local std::pair<CUcontext, unsigned> latest;
   const record::audience_id audience = record::current_audience.load(std::memory_order_relaxed);
   capturing_.store(is_capturing, std::memory_order_relaxed);
-  if (is_capturing || context == nullptr) return;
+  if (is_capturing || context == nullptr || stands_aside_.load(std::memory_order_relaxed)) return;
   if (audience == 0) {
     if (u64 none = no_launch; launched_for_.load(std::memory_order_relaxed) == none)
       launched_for_.compare_exchange_strong(none, 0);
     return;
   }
   launched_for_.store(audience, std::memory_order_relaxed);
-  if (latest == std::pair(context, version_.load(std::memory_order_relaxed))) [[likely]]
+  const bool is_first_wide = ctas > few_sms && !has_seen_wide_.load(std::memory_order_relaxed);
+  if (latest == std::pair(context, version_.load(std::memory_order_relaxed)) && !is_first_wide) [[likely]]
     return;
 
   const sync::guard lock(mutex_);
   try {
-    if (!mode_) return;
+    if (!mode_ || stands_aside_) return;
     latest = {context, version_};
+    if (is_first_wide) has_seen_wide_ = true;
+    for (source& each : sources_) {
+      if (each.hardware.exponent() >= exponent_for(each)) continue;
+      const own_calls ours(each.hardware.context());
+      slow_down(each);
+    }
     if (!tried_.insert(context).second) return;
     const own_calls ours(context);
     std::list<source> added;
     source& each = added.emplace_back(context, mode_->serialized);
-    each.hardware.enable(mode_->exponent());
+    each.hardware.enable(exponent_for(each));
     each.open = {.start = record::now_ns(), .audience = audience};
     sources_.splice(sources_.end(), added);
     thread_.start();
@@ -114,6 +125,14 @@ void sampler::poll(bool closes_windows) noexcept {
     }
 }
 
+// An overflow cannot be met in time, because a change waits for all the work that the GPU has queued.
+unsigned sampler::exponent_for(const source& each) const {
+  const modes::sampling mode = mode_.value_or(modes::sampling());
+  const bool adapts =
+      !mode.is_chosen && !mode.serialized && has_seen_wide_ && each.hardware.multiprocessors() > few_sms;
+  return adapts ? sustainable_exponent : mode.exponent();
+}
+
 void sampler::slow_down(source& each) {
   each.hardware.disable(adder(each));
   close_window(each);
@@ -148,6 +167,12 @@ void sampler::settle(bool gpu_is_quiet, CUcontext only) noexcept {
   if (thread_.running()) std::this_thread::sleep_for(drain_interval);
   poll(true);
   if (gpu_is_quiet) stop(only);
+}
+
+void sampler::stand_aside(bool does) noexcept {
+  if (stands_aside_.exchange(does) || !does) return;
+  poll(true);
+  stop(nullptr);
 }
 
 void sampler::stop(CUcontext only) noexcept try {

@@ -20,7 +20,7 @@ class sampler final : public instrument {
   sampler(record::recorder& recorder, std::function<void()> on_refusal);
 
   void follow(const modes::selection& open, circumstances now) noexcept override EXCLUDES(mutex_);
-  void before_work(CUcontext context, bool is_capturing) noexcept override;
+  void before_work(const work& next) noexcept override;
   [[nodiscard]] bool wants_modules() const override { return is_wanted(); }
   void module_seen(std::uint32_t id, std::string_view cubin, bool is_loading) noexcept override;
   void module_unloading(std::uint32_t id) noexcept override { cubins_.module_unloading(id); }
@@ -30,6 +30,9 @@ class sampler final : public instrument {
   void yield() noexcept override { stop(nullptr); }
   std::function<void(record::collector&)> take_records() override;
   void close(bool /*gpu_is_quiet*/) noexcept override { follow({}, {}); }
+
+  // Leaves the hardware's counters to another, which waits for the GPU, or takes them again with the next launch.
+  void stand_aside(bool does) noexcept EXCLUDES(mutex_);
 
  private:
   struct window {
@@ -50,6 +53,7 @@ class sampler final : public instrument {
   void settle(bool gpu_is_quiet, CUcontext only) noexcept EXCLUDES(mutex_);
   void stop(CUcontext only) noexcept EXCLUDES(mutex_);
   void poll(bool closes_windows) noexcept EXCLUDES(mutex_);
+  [[nodiscard]] unsigned exponent_for(const source& each) const REQUIRES(mutex_);
   void slow_down(source& each) REQUIRES(mutex_);
   void close_window(source& each) REQUIRES(mutex_);
   static sampled_context::reader adder(source& each);
@@ -60,7 +64,8 @@ class sampler final : public instrument {
   cubin_store cubins_;
   record::periodic_thread thread_;
   // The first: CUPTI has been attached while sampling was off.
-  std::atomic<bool> comes_late_ = false, capturing_ = false;
+  std::atomic<bool> comes_late_ = false, capturing_ = false, stands_aside_ = false;
+  std::atomic<bool> has_seen_wide_ = false;  // a launch of more than a few CTAs
   // The audience of the launches since the last poll. It is 0 only if all of them had none.
   static constexpr u64 no_launch = ~u64{0};
   std::atomic<u64> launched_for_ = no_launch;

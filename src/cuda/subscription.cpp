@@ -253,7 +253,7 @@ void subscription::on_call(CUpti_CallbackId id, const CUpti_CallbackData& data) 
     bool is_any_wanted = false;
     for (instrument* each : instruments_) {
       if (each->is_wanted()) [[unlikely]]
-        is_any_wanted = true, each->before_work(data.context, capturing());
+        is_any_wanted = true, each->before_work({data.context, capturing(), ctas_of(id, data)});
     }
     const record::u32 name = kind == call::kernel ? record::name_of_kernel(data.symbolName) : 0;
     if (name > newest_kernel_.load(std::memory_order_relaxed) || (kind == call::kernel && is_any_wanted)) [[unlikely]] {

@@ -52,8 +52,11 @@ tracer::tracer(record::recorder& recorder, hooks::dispatcher& launch_hooks, void
       at_exit_(at_exit),
       probes_(recorder, own_streams_),
       samples_(recorder, [this] { after_refusal(); }),
+      counters_(recorder, samples_),
+      sensors_(recorder),
       timer_("kernlight-cupti", flush_interval, [this] { tick(); }),
-      subscription_(recorder, notes_, bystanders_, launch_hooks, {&probes_, &samples_}, [this] { timer_.wake(); }) {
+      subscription_(recorder, notes_, bystanders_, launch_hooks, {&probes_, &counters_, &samples_},
+                    [this] { sensors_.watch(), timer_.wake(); }) {
   the_tracer = this;
 }
 
@@ -79,7 +82,7 @@ void tracer::attach(const record::session_plan& plan) {
     if (state_ == state::ended) tell("CUPTI has ended itself after an error, so GPU work is missing.", gap);
     if (state_ == state::tracing) {
       buffers_.open();
-      timer_.start();
+      timer_.start(), sensors_.start();
     }
     if (state_ != state::idle && state_ != state::waiting) return;
     state_ = state::waiting;
@@ -152,7 +155,7 @@ void tracer::begin() {
   }
   cupti_user = getpid();
   buffers_.open();
-  timer_.start();
+  timer_.start(), sensors_.start();
   begin_activity();
   bystanders_.after_call();
   began_ = std::chrono::steady_clock::now();

@@ -4,9 +4,10 @@
 #include <set>
 
 #include "cuda/buffers.hpp"
+#include "cuda/counter_reader.hpp"
 #include "cuda/devices.hpp"
 #include "cuda/prober.hpp"
-#include "cuda/sampler.hpp"
+#include "cuda/sensors.hpp"
 #include "cuda/subscription.hpp"
 #include "record/recorder.hpp"
 #include "sync/mutex.hpp"
@@ -90,6 +91,8 @@ class tracer final : public record::gpu_source {
   own_streams own_streams_;
   prober probes_;
   sampler samples_;
+  counter_reader counters_;
+  sensors sensors_;
   record::periodic_thread timer_;
   subscription subscription_;
 

@@ -16,7 +16,7 @@ constexpr unsigned most_finalizations = 256;
 
 void tracer::detach(bool process_ends) {
   const sync::guard lock(mutex_);
-  timer_.stop();
+  timer_.stop(), sensors_.stop();
   for (instrument* each : subscription_.instruments()) each->close(gpu_is_quiet_ && !process_ends);
   is_wanted_ = false;
   if (state_ == state::waiting) state_ = state::idle, notes_.graphs.clear();

@@ -52,7 +52,7 @@ class hatchet_pass {
     const auto launch_of = [](const stream::track& track) {
       return std::array{track.device, track.grid_id, track.launch != nullptr ? track.launch->start : 0};
     };
-    stream::for_each_track(file, "", [&](const stream::track& track) { ++tracks_of[launch_of(track)]; });
+    stream::for_each_track(file, "", [&](const stream::track& track) { tracks_of[launch_of(track)] += track.count(); });
     if (tracks_of.empty()) return;
     stream::for_each_track(file, "", [&](const stream::track& track) {
       const std::size_t leaf =

@@ -183,8 +183,9 @@ class table_pass {
 
   void add_track(const stream::track& it) {
     const auto launch = it.launch != nullptr ? std::optional(it.launch->launch) : std::nullopt;
-    tracks_.add(file_, ++last_track_, it.kernel->name, launch, it.cta, it.warp, it.sm, at(it.start), it.cycles,
-                it.lost);
+    const bool is_one = it.summed == 0;
+    tracks_.add(file_, ++last_track_, it.kernel->name, launch, only_if(is_one, it.cta), only_if(is_one, it.warp),
+                only_if(is_one, it.sm), at(it.start), it.cycles, it.lost, it.count());
     for (const auto& span : it.spans)
       probes_.add(last_track_, it.kernel->sites[span.site].name, at(it.time_at(span.start)), 1, span.cycles);
     for (std::size_t site = 0; it.spans.empty() && site < it.totals.size(); ++site)
@@ -205,7 +206,7 @@ class table_pass {
       table("kernels",
             "file rank name:text scope:text start_ns duration_ns device stream launch graph grid_x grid_y "
             "grid_z block_x block_y block_z registers shared_bytes compilation:text arguments:text trial:bool own_ns");
-  batch_writer& tracks_ = table("tracks", "file track kernel:text launch cta warp sm start_ns cycles lost");
+  batch_writer& tracks_ = table("tracks", "file track kernel:text launch cta warp sm start_ns cycles lost tracks");
   batch_writer& probes_ = table("probes", "track site:text start_ns count cycles");
   batch_writer& notices_ = table("notices", "kind:text path:text text:text");
 

@@ -257,7 +257,9 @@ void write_timeline(job& given, timeline_writer& out) {
     timeline_pass pass(in, out, shared, given.all.of<topics::ranks>().offsets[&in.file - given.all.inputs.data()]);
     in.read(pass, progress);
     pass.finish();
-    for_each_track(in.file, "", [&](const stream::track& track) { pass.add_track(track); });
+    for_each_track(in.file, "", [&](const stream::track& track) {
+      if (track.summed == 0) pass.add_track(track);
+    });
   });
   for (const stream::file_facts& file : given.all.files) {
     if (file.has_only_totals)

@@ -10,6 +10,7 @@
 #include <tuple>
 
 #include "format/columns.hpp"
+#include "format/counter_records.hpp"
 #include "format/memory_records.hpp"
 
 namespace kernlight::format {
@@ -398,21 +399,23 @@ struct trial {
 // What the probes of one unit of warps measured in one launch, or a part of that.
 struct track_part {
   static constexpr u64 kind = 21;
-  static constexpr u64 last = 1;  // flag: it ends its track, and has the three `track_` and `probe_` columns
-  static constexpr u64 sums = 2;  // flag: `sites` has a count for each site, and `cycles` a sum
+  static constexpr u64 last = 1;          // flag: it ends its track, and has the three `track_` and `probe_` columns
+  static constexpr u64 sums = 2;          // flag: `sites` has a count for each site, and `cycles` a sum
+  static constexpr u64 opens_launch = 4;  // flag: it has `tracks`, and the first of its launch is among those
   u64 table = 0, device = 0, grid_id = 0, cta = 0, warp = 0, sm = 0, flags = 0;
   u64 events_before = 0;          // in its track, with any that were lost
   u64 end_ns = 0, end_cycle = 0;  // when it was written, by the GPU's timer and by the SM's clock
   u64 track_cycles = 0, track_ns = 0, probe_cycles = 0;
   // Varints for each event: twice its site, plus 1 for an exit; and its cycle less the one before, or less `end_cycle`.
   std::string_view sites, cycles;
+  u64 tracks = 0;  // unless it is 0, this is the sum of so many tracks of one launch, and has no CTA, warp or SM
   static void columns(auto& r, auto&& f) {
     f(as::number("table", r.table), as::number("device", r.device), as::number("grid_id", delta{r.grid_id}),
       as::number("cta", delta{r.cta}), as::number("warp", r.warp), as::number("sm", r.sm), as::number("flags", r.flags),
       as::number("events_before", r.events_before), as::number("end_ns", delta{r.end_ns}),
       as::number("end_cycle", delta{r.end_cycle}), as::number("track_cycles", r.track_cycles),
       as::number("track_ns", r.track_ns), as::number("probe_cycles", r.probe_cycles), as::bytes("sites", r.sites),
-      as::bytes("cycles", r.cycles));
+      as::bytes("cycles", r.cycles), as::number("tracks", r.tracks));
   }
 };
 
@@ -542,9 +545,9 @@ struct overhead {
 };
 
 // In the order of their tables within a chunk: what a record refers to comes before it.
-using all_records =
-    std::tuple<process, trim, name, thread, device, compilation, artifact, content, trial, call, measurement, metric,
-               open_scope, scope, step_mark, operator_call, host_wait, paced_step, overhead, memory_reading, allocation,
-               launch, kernel, kernel_total, transfer, gpu_clock, track_part, stall, pause, loss, note, checkpoint>;
+using all_records = std::tuple<process, trim, name, thread, device, compilation, artifact, content, trial, call,
+                               measurement, metric, open_scope, scope, step_mark, operator_call, host_wait, paced_step,
+                               overhead, memory_reading, allocation, launch, kernel, kernel_total, transfer, gpu_clock,
+                               track_part, stall, counter_sample, device_reading, pause, loss, note, checkpoint>;
 
 }  // namespace kernlight::format

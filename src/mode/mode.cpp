@@ -9,17 +9,17 @@
 #include <set>
 #include <stdexcept>
 
-#include "text/scan.hpp"
+#include "text/amounts.hpp"
 
 namespace kernlight::modes {
 namespace {
 
 using std::string_view;
 
-constexpr string_view sampling_name = "pcsampling";
+constexpr string_view sampling_name = "pcsampling", counting_name = "counters";
 constexpr std::array<string_view, 1> metric_names = {"cycle"};
 constexpr std::array<string_view, 2> sampling_strategy_names = {"none", "selective"}, truth_names = {"false", "true"};
-constexpr std::array<string_view, 2> placement_names = {"exact", "snapped"};
+constexpr std::array<string_view, 2> placement_names = {"exact", "snapped"}, keep_names = {"all", "few"};
 constexpr u64 largest_number = u64{1} << 40, most_warps = 32;
 
 std::size_t choose(string_view what, string_view given, const auto& names) {
@@ -115,13 +115,33 @@ std::vector<option> options_of(probing& mode) {
        mode.ctas ? fmt::format("{}-{}", mode.ctas->first, mode.ctas->second) : "", mode.ctas.has_value()},
       count("every", mode.every, 1, 1),
       count("memory_cap", mode.memory_cap, probing::least_memory_cap, probing::default_memory_cap),
+      {"keep",
+       [&](string_view given) {
+         if (!given.empty()) mode.keeps_few = choose("keep", given, keep_names) == 1;
+       },
+       std::string(keep_names[mode.keeps_few == true ? 1 : 0]), mode.keeps_few.has_value()},
   };
 }
 
 std::vector<option> options_of(sampling& mode) {
   option serialized = choice("serialized", mode.serialized, truth_names);
   serialized.is_printed = mode.serialized;
-  return {count("interval", mode.interval, 1), serialized};
+  const auto read_interval = [&](string_view given) {
+    mode.interval = number("interval", given, 1), mode.is_chosen = true;
+  };
+  return {{"interval", read_interval, std::to_string(mode.interval)}, serialized};
+}
+
+std::vector<option> options_of(counting& mode) {
+  const auto read_interval = [&](string_view given) {
+    mode.interval_ns = text::parse_duration(given);
+    if (mode.interval_ns >= counting::shortest_ns && mode.interval_ns <= counting::longest_ns) return;
+    throw std::invalid_argument(
+        fmt::format("interval must be a time from 1us to 10ms, with its unit, and not \"{}\".", given));
+  };
+  const bool is_whole = mode.interval_ns % 1000 == 0;
+  return {{"interval", read_interval,
+           fmt::format("{}{}", mode.interval_ns / (is_whole ? 1000 : 1), is_whole ? "us" : "ns")}};
 }
 
 }  // namespace
@@ -155,8 +175,8 @@ mode parse(string_view text) {
   }
   const std::size_t kind =
       choose("mode", text::trimmed(text::before(text, ":")),
-             std::array{probe_set_names[0], probe_set_names[1], probe_set_names[2], sampling_name});
-  mode made = sampling();
+             std::array{probe_set_names[0], probe_set_names[1], probe_set_names[2], sampling_name, counting_name});
+  mode made = kind > probe_set_names.size() ? mode(counting()) : mode(sampling());
   if (kind < probe_set_names.size()) {
     const auto probes = static_cast<probe_set>(kind);
     made = probing{.probes = probes,
@@ -179,7 +199,9 @@ mode parse(string_view text) {
 std::string to_string(const mode& which) {
   mode copy = which;
   const auto* probes = std::get_if<probing>(&copy);
-  std::string text(probes != nullptr ? probe_set_names[static_cast<std::size_t>(probes->probes)] : sampling_name);
+  std::string text(probes != nullptr                        ? probe_set_names[static_cast<std::size_t>(probes->probes)]
+                   : std::holds_alternative<sampling>(copy) ? sampling_name
+                                                            : counting_name);
   for (const option& each : std::visit([](auto& held) { return options_of(held); }, copy)) {
     if (each.is_printed) text += fmt::format(":{}={}", each.key, each.shown);
   }
@@ -203,22 +225,28 @@ std::vector<std::string> warnings_of(const mode& which) {
   warn_if(sums && mode->buffer_size != 0, "buffer_size", "accumulate keeps no events. Use circular or flush");
   warn_if(sums && mode->has(optimization::sched_stores), "sched_stores",
           "accumulate stores no events. Use circular or flush");
+  warn_if(!sums && mode->keeps_few == true, "keep=few", "it needs buffer_strategy=accumulate");
   return all;
 }
 
 void selection::add(const mode& another) {
-  const auto* for_probes = std::get_if<probing>(&another);
-  if (for_probes != nullptr ? probes.has_value() : samples.has_value()) {
-    throw std::invalid_argument(
-        "there are two modes of one kind. Give at most one of default, mma and auto, and one pcsampling.");
-  }
-  for_probes != nullptr ? void(probes = *for_probes) : void(samples = std::get<sampling>(another));
+  const auto take = [&]<class Kind>(std::optional<Kind>& place) {
+    if (!std::holds_alternative<Kind>(another)) return;
+    if (place) {
+      throw std::invalid_argument(
+          "there are two modes of one kind. Give at most one of default, mma and auto, one pcsampling and one "
+          "counters.");
+    }
+    place = std::get<Kind>(another);
+  };
+  take(probes), take(samples), take(counters);
 }
 
 std::vector<mode> selection::all() const {
   std::vector<mode> modes;
   if (probes) modes.emplace_back(*probes);
   if (samples) modes.emplace_back(*samples);
+  if (counters) modes.emplace_back(*counters);
   return modes;
 }
 

@@ -45,6 +45,7 @@ struct probing {
   std::vector<std::string> kernels;
   std::optional<std::pair<u64, u64>> ctas;  // the first and the last
   u64 every = 1, memory_cap = default_memory_cap;
+  std::optional<bool> keeps_few;  // launches with a track for each warp. Unless it is given, `auto` does
 
   bool operator==(const probing&) const = default;
   [[nodiscard]] bool has(optimization which) const;
@@ -57,13 +58,22 @@ struct probing {
 struct sampling {
   u64 interval = 1000;
   bool serialized = false;
+  bool is_chosen = false;  // otherwise the sampler raises the interval before a launch that could overflow it
 
-  bool operator==(const sampling&) const = default;
+  bool operator==(const sampling& other) const { return interval == other.interval && serialized == other.serialized; }
   // The hardware samples every 2^exponent cycles.
   [[nodiscard]] unsigned exponent() const;
 };
 
-using mode = std::variant<probing, sampling>;
+struct counting {
+  // Above the longest, a counter of 32 bits could wrap within a sample.
+  static constexpr u64 shortest_ns = 1'000, longest_ns = 10'000'000;
+  u64 interval_ns = 20'000;
+
+  bool operator==(const counting&) const = default;
+};
+
+using mode = std::variant<probing, sampling, counting>;
 
 // Throws std::invalid_argument, which lists what is valid.
 mode parse(std::string_view text);
@@ -76,6 +86,7 @@ std::vector<std::string> warnings_of(const mode& which);
 struct selection {
   std::optional<probing> probes;
   std::optional<sampling> samples;
+  std::optional<counting> counters;
 
   bool operator==(const selection&) const = default;
   // Throws std::invalid_argument.

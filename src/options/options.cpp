@@ -102,8 +102,8 @@ constexpr option table[] = {
     {"context", "shadow|python", "What launches fall under: scopes (shadow, the default) or Python stacks",
      read_context},
     {"mode", "TEXT",
-     "Look inside kernels: default, mma, auto or pcsampling, then any :key=value. Give it twice for probes and "
-     "sampling together",
+     "Look inside kernels: counters, pcsampling, or the probes of default, mma or auto, then any :key=value. Give it "
+     "again for another kind",
      read_mode, option::repeats},
     {"operators", nullptr, "Leave out PyTorch's operators and modules, the user's lines, and the host's waits",
      read_detail<operators>, option::on_by_default},

@@ -85,7 +85,8 @@ session_info recorder::start(session_plan plan) {
   if (std::optional<session_info> known = resume(plan)) return std::move(*known);
   const modes::selection open = open_modes(), &asked = plan.options.modes;
   if ((open.probes && asked.probes && open.probes != asked.probes) ||
-      (open.samples && asked.samples && open.samples != asked.samples)) {
+      (open.samples && asked.samples && open.samples != asked.samples) ||
+      (open.counters && asked.counters && open.counters != asked.counters)) {
     throw std::invalid_argument(
         "another session has a different mode of this kind, and kernels can have only one. Finalize that session "
         "first, or give both the same mode.");
@@ -159,6 +160,7 @@ modes::selection recorder::open_modes() {
     const modes::selection& its = each.plan.options.modes;
     if (its.probes) all.probes = its.probes;
     if (its.samples) all.samples = its.samples;
+    if (its.counters) all.counters = its.counters;
   }
   return all;
 }

@@ -87,6 +87,10 @@ void sink::add_step(const format::paced_step& step) {
   if (is_between_bursts(step.end)) add(step);
 }
 
+void sink::add_reading(const format::device_reading& reading) {
+  is_between_bursts(reading.time) ? describe_if_room(reading) : describe_at(reading.time, reading);
+}
+
 void sink::set_bursting(bool is_on, u64 time) {
   if (!windows_) return;
   if (!is_on) return windows_->end_burst(time);

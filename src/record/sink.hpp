@@ -69,6 +69,8 @@ class sink {
   void add_step(const format::paced_step& step);
   void set_bursting(bool is_on, u64 time);
   void add_cost(const format::overhead& cost) { describe_if_room(cost); }
+
+  void add_reading(const format::device_reading& reading);
   void add_artifact(format::artifact entry, std::string_view bytes);
 
   // Adds a record that does not by itself justify a file.

@@ -8,13 +8,24 @@
 
 namespace kernlight::stream {
 
+// Of the tensors among a call's arguments. One that is passed twice counts once, and so does what a stride of 0
+// repeats.
+struct tensor_sizes {
+  u64 bytes = 0, misaligned_bytes = 0;
+  bool has_doubles = false;
+
+  void fields(auto& visit) { visit(bytes, misaligned_bytes, has_doubles); }
+};
+
 struct call_row {
   std::string hash;
   u64 flags = 0, stream = 0;
   std::array<u64, 3> grid{};
   std::string encoded_arguments, addresses;
   format::value metrics;
+  mutable std::optional<tensor_sizes> sizes;
 
+  [[nodiscard]] const tensor_sizes& tensors() const;
   [[nodiscard]] bool is_trial() const { return (flags & format::call::trial) != 0; }
   // Null if they were not recorded. They are decoded only on demand, so a fault in them is not the whole chunk's.
   [[nodiscard]] format::value arguments(bool with_addresses = true) const try {

@@ -48,6 +48,8 @@ struct symbol {
   bool is_collective;
 };
 
+class counter_figures;
+
 template <class Visitor, class... Records>
 concept takes_any = (std::is_invocable_v<Visitor&, const Records&> || ...);
 
@@ -120,6 +122,8 @@ class context {
   // With a budget, only the whole steps of these are steady, and `burst` is the one at hand.
   std::vector<time_range> bursts;
   std::size_t burst = 0;
+  // For topics, if the recording was asked for counters.
+  std::shared_ptr<const counter_figures> counters;
 
  private:
   struct name_use {
@@ -166,6 +170,8 @@ class context {
   static u64 time_of(const format::metric& metric) { return metric.scope_start; }
   static u64 time_of(const format::measurement& sample) { return sample.time; }
   static u64 time_of(const format::stall& stall) { return stall.start; }
+  static u64 time_of(const format::counter_sample& sample) { return sample.start; }
+  static u64 time_of(const format::device_reading& reading) { return reading.time; }
   static u64 time_of(const format::operator_call& call) { return call.start; }
   static u64 time_of(const format::host_wait& wait) { return wait.start; }
   static u64 time_of(const format::paced_step& step) { return step.end; }
@@ -200,7 +206,9 @@ class context {
   void note(const format::kernel& kernel);
   void note(const format::transfer& transfer) { note_work(transfer), ++facts.transfers; }
   void note(const format::kernel_total& total) { facts.kernels += total.count, facts.has_only_totals = true; }
-  void note(const format::track_part& part) { facts.tracks += part.flags & format::track_part::last; }
+  void note(const format::track_part& part) {
+    facts.tracks += std::max(part.tracks, part.flags & format::track_part::last);
+  }
   void note(const format::stall& stall) { facts.samples += stall.count; }
   // False if it takes back a launch that a size cap has discarded.
   bool admits(const format::launch& launch);

@@ -26,7 +26,7 @@ struct step_plan {
   u64 first_end = 0, last_end = ~u64{0};
   u64 warm_up = 0;
   time_range steady;  // everything, if no step is steady
-  bool has_gpu_work = false;
+  bool has_gpu_work = false, has_counters = false;
   tuning_times tuning;
 
   // For a recording with a budget: the whole steps of each burst, and how many those are.

@@ -80,7 +80,9 @@ class track_reader {
       grid_facts& grid = grids_[{part.device, part.grid_id}];
       if ((part.flags & format::track_part::last) == 0) return;
       if (grid.witnessed.empty()) grid.witness = {part.cta, part.warp};
-      if (grid.witness == std::pair(part.cta, part.warp)) grid.witnessed.emplace_back(part.end_ns, part.track_ns);
+      if (part.tracks == 0 ? grid.witness == std::pair(part.cta, part.warp)
+                           : (part.flags & format::track_part::opens_launch) != 0)
+        grid.witnessed.emplace_back(part.end_ns, part.tracks == 0 ? part.track_ns : 0);
       grid.cycles += part.track_cycles;
       grid.ns += part.track_ns;
       all_.cycles += part.track_cycles;
@@ -142,7 +144,7 @@ class track_reader {
     made_.kernel = kernel_of(part.table);
     made_.device = part.device, made_.grid_id = part.grid_id, made_.cta = part.cta, made_.warp = part.warp,
     made_.sm = part.sm;
-    made_.cycles = part.track_cycles;
+    made_.cycles = part.track_cycles, made_.summed = part.tracks;
     made_.probe_cycles = part.probe_cycles;
     made_.cycles_per_ns = measured.ns == 0 || measured.cycles == 0
                               ? 1
@@ -238,7 +240,7 @@ class track_reader {
   // The two clocks agree to about a microsecond, which could put a track just outside its launch.
   void hand_over() {
     made_.start = 0;
-    const u64 length = made_.time_at(made_.cycles), middle = end_ - length / 2;
+    const u64 length = made_.summed > 0 ? 0 : made_.time_at(made_.cycles), middle = end_ - length / 2;
     made_.start = end_ - length;
     const auto after = std::partition_point(launches_->begin(), launches_->end(), [&](const format::kernel& each) {
       return each.start + each.duration < middle;

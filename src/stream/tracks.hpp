@@ -27,7 +27,7 @@ struct site_total {
   u64 count = 0, cycles = 0;
 };
 
-// One unit of warps in one launch.
+// One unit of warps in one launch, or the sum of several.
 struct track {
   struct span {
     std::size_t site;
@@ -37,12 +37,14 @@ struct track {
   std::shared_ptr<const probed_kernel> kernel;
   const format::kernel* launch = nullptr;  // null without CUPTI
   u64 device = 0, grid_id = 0, cta = 0, warp = 0, sm = 0;
+  u64 summed = 0;  // unless it is 0, it stands for so many tracks, and has no CTA, warp or SM
   u64 start = 0, cycles = 0, probe_cycles = 0;
   double cycles_per_ns = 1;
   std::vector<span> spans;         // none if it only kept sums
   std::vector<site_total> totals;  // for each site
   u64 lost = 0;                    // events that were overwritten or dropped, or whose other half was
 
+  [[nodiscard]] u64 count() const { return std::max<u64>(summed, 1); }
   [[nodiscard]] u64 time_at(u64 cycle) const {
     return start + static_cast<u64>(std::min(static_cast<double>(cycle) / cycles_per_ns, 0x1p62));
   }

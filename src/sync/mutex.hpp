@@ -35,6 +35,7 @@ enum class level : std::uint8_t {
   tracer,
   probe_arming,
   probe_draining,
+  counting,
   sampling,
   collecting,
   hook_table,

@@ -1,6 +1,7 @@
 // Every topic, in the order of its section. docs/extending.md says which members a topic may have.
 #pragma once
 
+#include "topics/clocks/clocks.hpp"
 #include "topics/compilations/compilations.hpp"
 #include "topics/devices/devices.hpp"
 #include "topics/files/files.hpp"
@@ -13,6 +14,7 @@
 #include "topics/probes/probes.hpp"
 #include "topics/ranks/ranks.hpp"
 #include "topics/rates/rates.hpp"
+#include "topics/roofline/roofline.hpp"
 #include "topics/samples/samples.hpp"
 #include "topics/scopes/scopes.hpp"
 #include "topics/signatures/signatures.hpp"
@@ -21,8 +23,8 @@
 
 namespace kernlight::topics {
 
-using all_topics =
-    std::tuple<out_of_memory, files, devices, unfinished, steps, findings, memory, operators, modules, kernels,
-               signatures, transfers, scopes, metrics, probes, ranks, samples, rates, compilations, overhead, missing>;
+using all_topics = std::tuple<out_of_memory, files, devices, unfinished, steps, clocks, findings, memory, operators,
+                              modules, kernels, roofline, signatures, transfers, scopes, metrics, probes, ranks,
+                              samples, rates, compilations, overhead, missing>;
 
 }  // namespace kernlight::topics

@@ -15,6 +15,7 @@ summary read_passing_over(const std::set<u64>& leaked, const stream::input& file
   in.steady = plan.steady;
   in.tuning = plan.tuning;
   in.bursts = plan.bursts;
+  if (plan.has_counters) in.counters = std::make_shared<stream::counter_figures>(file);
   out.for_each_topic([&](auto& topic) {
     if constexpr (requires { topic.begin_file(plan, in); }) topic.begin_file(plan, in);
   });

@@ -146,7 +146,7 @@ void write_warps(text::json_writer& json, const topics::summary& from) {
   for (std::size_t file = 0; file < from.files.size(); ++file) {
     if (from.files[file].tracks == 0) continue;
     stream::for_each_track(from.inputs[file], "", [&](const stream::track& track) {
-      if (launches.size() == most_kernels && !launches.contains(track.kernel->name)) return;
+      if (track.summed > 0 || (launches.size() == most_kernels && !launches.contains(track.kernel->name))) return;
       const std::array<u64, 3> identity = {file, track.grid_id, track.launch != nullptr ? track.launch->start : 0};
       probed_launch& first = launches.try_emplace(track.kernel->name, probed_launch{identity}).first->second;
       if (first.identity != identity) return;

@@ -86,6 +86,7 @@ void submit(CUpti_CallbackId id, const char* symbol, const Record& prototype, st
       std::uint64_t& end = gpu.stream_ends[std::uint32_t{record.streamId}];
       record.start = std::max(now, end);
       record.end = end = record.start + ns;
+      if (is_counting) runs.push_back({name, record.start, record.end});
     }
     append_record(&record, sizeof record, !gpu.hung);
   };
@@ -169,6 +170,8 @@ CUresult cuDeviceGetName(char* name, int len, CUdevice /*dev*/) {
 
 CUresult cuDeviceGetAttribute(int* pi, CUdevice_attribute attrib, CUdevice /*dev*/) {
   *pi = attrib == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT ? 4 : 1;
+  if (attrib == CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE) *pi = 1'000'000;  // which makes 1 TB/s
+  if (attrib == CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH) *pi = 4000;
   return CUDA_SUCCESS;
 }
 

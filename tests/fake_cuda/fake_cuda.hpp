@@ -41,6 +41,14 @@ void fake_drop_records(std::size_t count);
 void fake_refuse_sampling(int result);
 // With 0, the hardware's buffer overflows.
 void fake_lose_samples(std::size_t count);
+// For the metrics that begin so: an amount in a nanosecond, or a percentage.
+void fake_set_rate(const char* kernel, const char* metric, double rate);
+// The chip has no metric with `lacking` in its name.
+void fake_refuse_counters(int result, const char* lacking);
+void fake_overflow_counters();
+void fake_foreign_kernel(std::uint64_t ns);
+// Until this, NVML has no readings. The last counts unless it is 0.
+void fake_set_clock(unsigned mhz, unsigned reasons, unsigned mhz_while_counting);
 // CUPTI finalizes itself, as after a fatal error.
 void fake_cupti_fails();
 void fake_other_subscriber();

@@ -29,6 +29,7 @@ CUptiResult cuptiPCSamplingDisable(CUpti_PCSamplingDisableParams* /*pParams*/) {
 // As in the real one, busy counters are a fatal error, after which CUPTI has finalized itself.
 CUptiResult cuptiPCSamplingStart(CUpti_PCSamplingStartParams* /*pParams*/) {
   const std::lock_guard lock(fake::mutex);
+  if (fake::is_counting) return CUPTI_ERROR_HARDWARE_BUSY;
   if (sampling.refusal == CUPTI_ERROR_HARDWARE_BUSY) cuptiFinalize();
   fake::cupti.is_sampling = sampling.refusal == CUPTI_SUCCESS;
   return sampling.refusal;

@@ -45,6 +45,14 @@ inline std::atomic<int> waits_under_way = 0, unsafe_switches = 0;
 // To unsubscribe or finalize during one crashes the real CUPTI, and counts as an unsafe switch.
 inline std::atomic<int> callbacks_under_way = 0;
 
+struct kernel_run {
+  std::string name;
+  std::uint64_t start, end;
+};
+// While PM sampling has the counters, it keeps the kernels that it may yet sample.
+inline bool is_counting = false;
+inline std::vector<kernel_run>& runs = *new std::vector<kernel_run>;
+
 // Every record takes this much of a buffer.
 inline constexpr std::size_t record_bytes = 256;
 

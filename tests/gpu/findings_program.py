@@ -78,7 +78,7 @@ def last_wave(fixed):
 
 def misaligned_argument(fixed):
     for _ in range(20):
-        planted.normalize[(32768,)](x[0 if fixed else 1 :], 1024)
+        planted.normalize[(65535,)](x.view(torch.int8)[0 if fixed else 1 :], 4096)
 
 
 def dominant_stall(fixed):

@@ -13,7 +13,7 @@ from typing import Any
 
 import kernlight
 from kernlight.hooks import Hook, session_stop
-from kernlight.mode import PCSampling, _text_of, parse
+from kernlight.mode import InstrumentationMode, _text_of, parse
 
 DEFAULT_PROFILE_NAME = "proton"
 
@@ -60,9 +60,9 @@ def _mode_for(backend: str | None, mode: object) -> str | None:
     if not mode:
         return "default" if backend == "instrumentation" else None
     text = _text_of(mode)
-    if backend is not None and isinstance(parse(text), PCSampling) != (backend == "cupti"):
-        raise ValueError(f'backend={backend!r} has no mode {text.split(":")[0]!r}. Only "pcsampling" is for "cupti".')
-    return text
+    if backend is not None and isinstance(parse(text), InstrumentationMode) == (backend == "cupti"):
+        raise ValueError(f'backend={backend!r} has no mode {text.split(":")[0]!r}. Probes are for "instrumentation", and the rest for "cupti".')
+    return str(parse(text))  # with Proton's interval spelled out, which therefore stays
 
 
 def start(

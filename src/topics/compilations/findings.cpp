@@ -1,5 +1,6 @@
 #include "text/figures.hpp"
 #include "topics/compilations/listing.hpp"
+#include "topics/roofline/headroom.hpp"
 
 namespace kernlight::topics {
 namespace {
@@ -64,8 +65,13 @@ void find_misaligned(const summary& all, finding_list& out) {
       if (parameter["type"].text().starts_with('*') && parameter["attributes"]["tt.divisibility"].is_null())
         names += (names.empty() ? "" : ", ") + name;
     }
-    if (names.empty()) continue;
-    out.add({"misaligned_argument", ns / 4,
+    const kernel_row* kernel = all.of<kernels>().named(row->name);
+    if (names.empty() || kernel == nullptr) continue;
+    // A scale or an index that is read once does not matter.
+    if (const triton_launches& its = kernel->triton;
+        its.misaligned_bytes > 0 && its.misaligned_bytes < its.tensor_bytes / 10)
+      continue;
+    out.add({"misaligned_argument", std::min(ns, headroom_of(all, *kernel, relief::width).stake(ns / 4)),
              fmt::format(
                  "{} runs for {} without knowing {} to be aligned to 16 bytes, so those accesses are not vectorized",
                  row->name, text::duration(ns), names),

@@ -32,6 +32,18 @@ void fill_finding(const question& asked, const finding& it, report::row& out) {
   if (it.rule == leading_rule && asked.sections.empty()) out.lines.clear();  // the report has begun with it
 }
 
+// A stall or a wait is only how another flaw of its kernel shows.
+void drop_symptoms(std::vector<finding>& all) {
+  const auto is_symptom = [](const finding& it) { return it.rule.starts_with("dominant_"); };
+  std::map<std::string, u64> explained;
+  for (const finding& each : all) {
+    const bool is_of_the_host = each.rule == "recompilation" || each.rule == "repeated_autotuning";
+    if (!is_symptom(each) && !is_of_the_host) explained[each.kernel] += each.stake_ns;
+  }
+  std::erase_if(all,
+                [&](const finding& each) { return is_symptom(each) && explained[each.kernel] > each.stake_ns / 2; });
+}
+
 }  // namespace
 
 void finding_list::add(finding found) {
@@ -48,6 +60,7 @@ void findings::describe(const question& asked, report::section& into) {
   asked.all.for_each_topic([&](const auto& topic) {
     if constexpr (requires { topic.find(asked, found); }) topic.find(asked, found);
   });
+  drop_symptoms(found.all);
   // What dies of memory before its steps are steady has shown only its start-up.
   const auto has_died = [](const device_memory& each) { return !each.failures.empty() && !each.failures[0].went_on; };
   if (!has_steps && std::ranges::any_of(asked.all.of<memory>().devices, has_died))

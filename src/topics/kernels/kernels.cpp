@@ -15,11 +15,18 @@ void add_triton(triton_launches& sum, const triton_launches& part) {
   sum.trials += part.trials;
   sum.trials_ns += part.trials_ns;
   sum.replays_without_call += part.replays_without_call;
+  sum.tensor_bytes += part.tensor_bytes, sum.misaligned_bytes += part.misaligned_bytes,
+      sum.tensors_ns += part.tensors_ns;
   format::add_metrics(sum.metrics, part.metrics);
   for (const auto& [hash, its] : part.time_and_count) {
     sum.time_and_count[hash].first += its.first;
     sum.time_and_count[hash].second += its.second;
   }
+}
+
+[[gnu::noinline]] void add_tensors(triton_launches& all, const stream::call_row& call, u64 ns) {
+  all.tensor_bytes += static_cast<double>(call.tensors().bytes), all.tensors_ns += ns;
+  all.misaligned_bytes += static_cast<double>(call.tensors().misaligned_bytes);
 }
 
 void fill_kernel(const summary& all, const kernel_row& row, report::row& out) {
@@ -47,6 +54,8 @@ void fill_kernel(const summary& all, const kernel_row& row, report::row& out) {
                                       {"stream", launch.stream},
                                       {"scope", format::list_of(all.paths.steps(launch.path))}});
   add_rates(out, rates_of(all, row));
+  const counted_kernel* with_counters = all.of<roofline>().named(row.name);
+  out.add("counters", with_counters != nullptr ? counters_value(with_counters->mean_launch()) : value());
 }
 
 }  // namespace
@@ -85,8 +94,9 @@ void kernels::read(const format::kernel& kernel, stream::context& in) {
     if (kernel.site != 0 && !call && in.sites[kernel.site].is_in_aten()) row.by_aten_ns += in.own_ns;
     ++advised;
     if (kernel.duration < tiny_kernel_ns && kernel.graph == 0) ++tiny[in.node_of(kernel.path)];
-    if (in.own_ns >= unfilled_meter::least_ns)
+    if (unfilled_.wants(kernel, in.own_ns))
       unfilled_.add(kernel, in.own_ns, in.facts.devices[kernel.device].properties, row.unfilled);
+    if (call && in.own_ns >= unfilled_meter::least_ns) add_tensors(row.triton, *call, in.own_ns);
   }
   if (call) {
     if (!in.has_launch) count_call(row.triton, *call, 1);

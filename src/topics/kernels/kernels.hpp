@@ -3,6 +3,7 @@
 
 #include <deque>
 
+#include "code/origin.hpp"
 #include "topics/kernels/kinds.hpp"
 #include "topics/kernels/unfilled.hpp"
 #include "topics/question.hpp"
@@ -15,8 +16,14 @@ struct triton_launches {
   u64 replays_without_call = 0;
   format::metric_map metrics;                                 // without the trials, as is the next
   std::map<std::string, std::pair<u64, u64>> time_and_count;  // by compilation
+  // Of the longer launches that findings go by.
+  double tensor_bytes = 0, misaligned_bytes = 0;
+  u64 tensors_ns = 0;
 
-  void fields(auto& visit) { visit(launches, trials, trials_ns, replays_without_call, metrics, time_and_count); }
+  void fields(auto& visit) {
+    visit(launches, trials, trials_ns, replays_without_call, metrics, time_and_count, tensor_bytes, misaligned_bytes,
+          tensors_ns);
+  }
 };
 
 // A kernel outside a graph that takes less is tiny.
@@ -35,6 +42,8 @@ struct kernel_row {
   stats::distribution in_files;  // its total in each file that has it
   std::size_t slowest_file = 0;
 
+  // If so, the user can change neither its code nor its grid.
+  [[nodiscard]] bool is_of_a_library() const { return by_aten_ns > advised_ns / 2 || has_a_library_name(name); }
   [[nodiscard]] u64 count() const { return durations.count() + untimed; }
   [[nodiscard]] u64 total_ns() const { return durations.total().value_or(0); }
   [[nodiscard]] const stats::distribution& times(bool only_steady) const { return only_steady ? steady : durations; }
@@ -75,6 +84,9 @@ class kernels {
   std::unordered_map<std::string, std::size_t> index_;
   unfilled_meter unfilled_;
 };
+
+// Where a Triton kernel is defined.
+std::optional<code::source_line> defined_at(const summary& all, const kernel_row& kernel);
 
 // The kernel with that name, or the only one that has it as a part. One that was only compiled counts too.
 // Throws std::runtime_error, with the closest names.

@@ -8,7 +8,7 @@ namespace {
 unfilled_time waste_of(const format::kernel& launch, u64 own_ns, const format::device& device) {
   const u64 ctas = launch.grid_x * launch.grid_y * launch.grid_z;
   u64 room = launch.multiprocessors != 0 ? launch.multiprocessors : device.multiprocessors;
-  if (ctas == 0 || room == 0 || ctas > 128 * room) return {};
+  if (own_ns < unfilled_meter::least_ns || ctas == 0 || room == 0 || ctas > 128 * room) return {};
   if (ctas >= room) {
     const u64 shared_bytes = launch.static_shared_bytes + launch.dynamic_shared_bytes;
     room *= resident_blocks(device, launch, launch.registers, shared_bytes).value_or(0);
@@ -38,6 +38,7 @@ void unfilled_meter::add(const format::kernel& launch, u64 own_ns, const format:
   constexpr std::size_t most_held = 1U << 13;
   const u64 end = launch.start + launch.duration;
   launches_.push_back({launch.device, end - own_ns, end, waste_of(launch, own_ns, device), &sum});
+  if (launches_.back().if_alone.ns > 0) wasting_stream_ = launch.stream;
   if (launches_.size() == most_held) settle();
 }
 

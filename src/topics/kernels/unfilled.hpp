@@ -22,6 +22,10 @@ class unfilled_meter {
  public:
   static constexpr u64 least_ns = 20'000;
 
+  // A shorter launch wastes nothing itself, but may run beside one that does.
+  [[nodiscard]] bool wants(const format::kernel& launch, u64 own_ns) const {
+    return own_ns >= least_ns || (wasting_stream_ && wasting_stream_ != launch.stream);
+  }
   // `sum` must stay where it is until `settle`.
   void add(const format::kernel& launch, u64 own_ns, const format::device& device, unfilled_time& sum);
   void settle();
@@ -34,6 +38,7 @@ class unfilled_meter {
   };
 
   std::vector<long_launch> launches_;
+  std::optional<u64> wasting_stream_;  // of the latest launch that would waste time alone
 };
 
 // How many blocks of that launch's size would fit on an SM. Nothing if the device is not described.

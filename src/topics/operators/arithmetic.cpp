@@ -116,4 +116,22 @@ arithmetic arithmetic_of(std::string_view op, std::string_view inputs) {
   return found.flops > 0 && found.flops < most_flops ? found : arithmetic();
 }
 
+double least_bytes_of(std::string_view op, std::string_view inputs) {
+  if (const arithmetic work = arithmetic_of(op, inputs); work.matmul) return work.matmul->elements() * work.bits / 8;
+  // The result of these is like their largest input.
+  constexpr std::string_view alike =
+      " add sub mul div pow neg exp tanh sigmoid relu gelu silu clone _softmax _log_softmax native_layer_norm "
+      "tanh_backward sigmoid_backward threshold_backward gelu_backward silu_backward _softmax_backward_data "
+      "_log_softmax_backward_data ";
+  std::string_view name = op.starts_with("aten::") ? op.substr(6) : "";
+  if (name.ends_with('_')) name.remove_suffix(1);
+  if (name != "copy" && alike.find(" " + std::string(name) + " ") == std::string_view::npos) return 0;
+  double sum = 0, largest = 0;
+  for (const operand& each : operands_of(inputs)) {
+    if (each.elements() > 1 && each.bits() == 0) return 0;
+    sum += each.elements() * each.bits() / 8, largest = std::max(largest, each.elements() * each.bits() / 8);
+  }
+  return sum + (name == "copy" ? 0 : largest);
+}
+
 }  // namespace kernlight::topics

@@ -21,5 +21,7 @@ struct arithmetic {
 
 // Of the operators that call one another for one such call, only one has flops.
 arithmetic arithmetic_of(std::string_view op, std::string_view inputs);
+// Of the inputs and the result of one call, where the shapes give those. Otherwise 0.
+double least_bytes_of(std::string_view op, std::string_view inputs);
 
 }  // namespace kernlight::topics

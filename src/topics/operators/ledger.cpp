@@ -25,6 +25,7 @@ bool has_inputs(const stream::site* at) {
 void operator_usage::operator+=(const operator_usage& more) {
   calls += more.calls, runs += more.runs, host_ns += more.host_ns, gpu_ns += more.gpu_ns, kernels += more.kernels;
   self_host_ns += more.self_host_ns, self_gpu_ns += more.self_gpu_ns;
+  counters.add(more.counters);
 }
 
 operator_ledger::u32 operator_ledger::cell_of(u64 site, u64 inputs) {
@@ -58,16 +59,20 @@ void operator_ledger::add(const format::operator_call& call) {
   if (has_inputs(caller_of(at))) ended.push_back({call.start, own});
 }
 
-void operator_ledger::add_work(u32 to, bool is_advised) {
-  cells_[to].launched_ns[whole] += in_.own_ns;
-  if (is_advised) cells_[to].launched_ns[advised] += in_.own_ns;
+void operator_ledger::add_work(const auto& work, u32 to, bool is_advised) {
+  cells_[to].launched_ns[whole] += in_.own_ns, cells_[to].launched[whole].add(work, in_);
+  if (is_advised) cells_[to].launched_ns[advised] += in_.own_ns, cells_[to].launched[advised].add(work, in_);
+}
+
+void operator_ledger::add(const format::transfer& transfer) {
+  add_work(transfer, cell_of(transfer.site, transfer.inputs), in_.is_steady);
 }
 
 void operator_ledger::add(const format::kernel& kernel) {
   const stream::call_pointer& call = in_.calls[kernel.call];
   const bool is_advised = in_.is_steady && !(call && call->is_trial());
   const u32 own = cell_of(kernel.site, kernel.inputs);
-  add_work(own, is_advised);
+  add_work(kernel, own, is_advised);
   ++cells_[own].usage[whole].kernels;
   if (is_advised) {
     ++cells_[own].usage[advised].kernels;
@@ -124,6 +129,7 @@ void operator_ledger::pass_up(const share& from) {
   for (const period each : {whole, advised}) {
     operator_usage &sum = outer.usage[each], &part = inner.usage[each];
     sum.gpu_ns += stats::scaled(part.gpu_ns, from.part);
+    sum.counters.add(part.counters, from.part);
     sum.kernels += stats::scaled(part.kernels, from.part);
     if (takes_all) sum.self_gpu_ns += stats::scaled(part.gpu_ns, from.part);
     if (!takes_all) sum.self_host_ns -= std::min(sum.self_host_ns, stats::scaled(part.host_ns, from.part));
@@ -151,6 +157,7 @@ const std::vector<operator_ledger::cell>& operator_ledger::finish() {
       usage.runs = goes_by_kernels ? counter.by_period[each][0] + counter.by_period[each][1] : usage.calls;
       usage.self_host_ns = usage.host_ns;
       usage.gpu_ns = usage.self_gpu_ns = it.launched_ns[each];
+      usage.counters = it.launched[each];
     }
   }
   for (const share& each : shares) pass_up(each);

@@ -1,8 +1,8 @@
 // One file's calls and GPU work, summed for each site and its inputs.
 #pragma once
 
-#include "stream/context.hpp"
 #include "topics/operators/arithmetic.hpp"
+#include "topics/roofline/counted.hpp"
 
 namespace kernlight::topics {
 
@@ -14,9 +14,10 @@ struct operator_usage {
   u64 host_ns = 0, gpu_ns = 0, kernels = 0;
   // Less what the operators within it have. Within one that has flops, all is that one's own.
   u64 self_host_ns = 0, self_gpu_ns = 0;
+  counted counters;  // of `gpu_ns`
 
   void operator+=(const operator_usage& more);
-  void fields(auto& visit) { visit(calls, runs, host_ns, gpu_ns, kernels, self_host_ns, self_gpu_ns); }
+  void fields(auto& visit) { visit(calls, runs, host_ns, gpu_ns, kernels, self_host_ns, self_gpu_ns, counters); }
 };
 
 // What the name of a kernel says about the operator that launched it.
@@ -32,6 +33,7 @@ class operator_ledger {
     u64 inputs = 0;
     std::array<operator_usage, 2> usage;
     std::array<u64, 2> launched_ns{};  // by itself, and not by anything within it
+    std::array<counted, 2> launched;
     std::array<u64, static_cast<std::size_t>(kernel_trait::count)> advised_ns_with{};
     arithmetic work;  // of one run. After `finish`, only if no operator around it has some
 
@@ -42,7 +44,7 @@ class operator_ledger {
 
   void add(const format::operator_call& call);
   void add(const format::kernel& kernel);
-  void add(const format::transfer& transfer) { add_work(cell_of(transfer.site, transfer.inputs), in_.is_steady); }
+  void add(const format::transfer& transfer);
   // Gives each what lies within it.
   const std::vector<cell>& finish();
 
@@ -64,7 +66,7 @@ class operator_ledger {
   };
 
   u32 cell_of(u64 site, u64 inputs);
-  void add_work(u32 to, bool is_advised);
+  void add_work(const auto& work, u32 to, bool is_advised);
   kernel_trait trait_of(u64 kernel_name);
   std::vector<share> list_shares();
   void pass_up(const share& from);

@@ -23,6 +23,7 @@ operator_row row_of_cell(const ledger_cell& from, bool has_steps) {
 module_usage share_of_cell(const ledger_cell& from, operator_ledger::period when) {
   module_usage part;
   (from.at->backward != nullptr ? part.backward_gpu_ns : part.forward_gpu_ns) = from.launched_ns[when];
+  part.counters = from.launched[when];
   if (flops_in(from, when) > 0) part.flops[flops_metric(from.work.bits)] = flops_in(from, when);
   return part;
 }
@@ -57,6 +58,7 @@ void module_usage::operator+=(const module_usage& more) {
   calls += more.calls, host_ns += more.host_ns;
   forward_gpu_ns += more.forward_gpu_ns, backward_gpu_ns += more.backward_gpu_ns;
   format::add_metrics(flops, more.flops);
+  counters.add(more.counters);
 }
 
 void operators::begin_file(const stream::step_plan& plan, stream::context& in) {

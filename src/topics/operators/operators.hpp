@@ -32,10 +32,11 @@ struct operator_row {
 struct module_usage {
   u64 calls = 0, host_ns = 0, forward_gpu_ns = 0, backward_gpu_ns = 0;
   format::metric_map flops;  // as `rates_of` takes them
+  counted counters;
 
   void operator+=(const module_usage& more);
   [[nodiscard]] u64 gpu_ns() const { return forward_gpu_ns + backward_gpu_ns; }
-  void fields(auto& visit) { visit(calls, host_ns, forward_gpu_ns, backward_gpu_ns, flops); }
+  void fields(auto& visit) { visit(calls, host_ns, forward_gpu_ns, backward_gpu_ns, flops, counters); }
 };
 
 using module_key = std::pair<std::string, std::string>;  // its path and its class

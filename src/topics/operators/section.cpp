@@ -26,6 +26,10 @@ struct table_basis {
     return report::number(rates_of(all, flops, gpu_ns).value_or(rate_row()).share_of_peak_flops);
   }
 
+  [[nodiscard]] std::string_view columns_of_counters() const {
+    return all.of<roofline>().sampled_ns > 0 ? counter_columns : "";
+  }
+
   const summary& all;
   u64 steps;
   bool has_gpu;
@@ -67,10 +71,18 @@ void fill_operator(const table_basis& basis, const std::pair<const operator_key,
 
   const std::string tensors = describe_tensors(inputs), where = place.label();
   out.show("details", tensors).show("source", where);
-  out.show("remark", fmt::format("{}{}{}{}", tensors.empty() ? "" : " ", tensors, where.empty() ? "" : "  ", where));
+  const double least_bytes = whole.counters.empty() ? 0 : least_bytes_of(key.name, key.inputs);
+  out.add("counters", counters_value({whole.counters, static_cast<double>(whole.gpu_ns),
+                                      least_bytes * static_cast<double>(whole.runs)}));
+  const u64 shown_ns = basis.each(shown.self_gpu_ns);
+  const double shown_runs = static_cast<double>(shown.runs) * stats::ratio(shown_ns, shown.gpu_ns);
+  const std::string traffic =
+      show_counters(out, {shown.counters, static_cast<double>(shown_ns), least_bytes * shown_runs});
+  out.show("remark",
+           fmt::format("{}{}{}{}{}", tensors.empty() ? "" : " ", tensors, traffic, where.empty() ? "" : "  ", where));
   if (basis.steps == 0) return void(out.show("ran", whole.runs));
   out.show("ran", basis.times(shown.runs)).show("self_host_ns", basis.each(shown.self_host_ns));
-  out.show("self_gpu_ns", basis.each(shown.self_gpu_ns));
+  out.show("self_gpu_ns", shown_ns);
   out.show("share_of_peak", share_for(basis, row.bits, row.flops.second, shown.gpu_ns));
 }
 
@@ -88,7 +100,9 @@ void fill_module(const table_basis& basis, const module_entry& entry, report::ro
   out.add("flops", report::number(flops)).add("share_of_peak", basis.share_of_peak(usage.flops, usage.gpu_ns()));
   out.show("name", path.empty() ? kind : path).show("details", kind).show("ran", basis.times(usage.calls));
   out.show("gpu_ns", basis.on_gpu(basis.each(usage.gpu_ns())));
-  if (!path.empty() && !kind.empty()) out.show("remark", "  " + kind);
+  const counted_time time{usage.counters, static_cast<double>(basis.each(usage.gpu_ns()))};
+  const std::string left_out = show_counters(out.add("counters", counters_value(time)), time);
+  out.show("remark", (path.empty() || kind.empty() ? "" : "  " + kind) + left_out);
 }
 
 }  // namespace
@@ -109,7 +123,8 @@ void operators::describe(const question& asked, report::section& into) const {
   });
   const std::size_t beyond = keep_first(chosen, asked.most(usual_operators));
   into.add({name, "operator", basis.title("Operators, less those within them"),
-            has_gpu ? "GPU=self_gpu_ns|of peak=share_of_peak|host=self_host_ns|count=ran|operator=name"
+            has_gpu ? fmt::format("GPU=self_gpu_ns|of peak=share_of_peak|{}host=self_host_ns|count=ran|operator=name",
+                                  basis.columns_of_counters())
                     : "host=self_host_ns|count=ran|operator=name",
             report::rows_of(std::move(chosen), std::bind_front(fill_operator, basis)), beyond});
 }
@@ -130,12 +145,12 @@ void modules::describe(const question& asked, report::section& into) {
     return weight_of(each.second.gpu_ns(), each.second.host_ns, each.second.calls, asked.sort);
   });
   const std::size_t beyond = keep_first(chosen, asked.most(usual_operators));
-  into.add(
-      {name, "module", basis.title("Modules, with those within them"),
-       basis.has_gpu
-           ? "forward=forward_gpu_ns|backward=backward_gpu_ns|of peak=share_of_peak|host=host_ns|calls=ran|module=name"
-           : "host=host_ns|calls=ran|module=name",
-       report::rows_of(std::move(chosen), std::bind_front(fill_module, basis)), beyond});
+  into.add({name, "module", basis.title("Modules, with those within them"),
+            basis.has_gpu ? fmt::format("forward=forward_gpu_ns|backward=backward_gpu_ns|of "
+                                        "peak=share_of_peak|{}host=host_ns|calls=ran|module=name",
+                                        basis.columns_of_counters())
+                          : "host=host_ns|calls=ran|module=name",
+            report::rows_of(std::move(chosen), std::bind_front(fill_module, basis)), beyond});
 }
 
 }  // namespace kernlight::topics

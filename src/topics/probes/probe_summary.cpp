@@ -23,7 +23,7 @@ void add_track(gathered& to, const stream::track& each, const stream::file_facts
   probe_summary& out = to.out;
   out.kernel = each.kernel;
   out.sites.resize(each.totals.size());
-  ++out.tracks;
+  out.tracks += each.count();
   out.lost += each.lost;
   out.cycles += each.cycles;
   out.ns += each.time_at(each.cycles) - each.start;
@@ -39,6 +39,7 @@ void add_track(gathered& to, const stream::track& each, const stream::file_facts
     site_summary& site = out.sites[at];
     site.count += count;
     site.cycles += cycles;
+    if (each.summed > 0) continue;
     site.of_tracks.add(cycles);
     site.by_warp.add(each.warp, cycles);
     site.by_cta.add(each.cta, cycles);

@@ -1,7 +1,7 @@
 #include <fmt/ranges.h>
 
 #include "text/figures.hpp"
-#include "topics/summary.hpp"
+#include "topics/roofline/headroom.hpp"
 
 namespace kernlight::topics {
 namespace {
@@ -128,17 +128,18 @@ void probes::describe(const question& asked, report::section& into) const {
 void probes::find(const question& asked, finding_list& out) const {
   for (const probe_summary& probed : summaries(asked)) {
     const kernel_row* kernel = asked.all.of<kernels>().named(probed.kernel->name);
-    for (std::size_t at = 0; kernel != nullptr && at < probed.sites.size(); ++at) {
+    for (std::size_t at = 0; kernel != nullptr && !kernel->is_of_a_library() && at < probed.sites.size(); ++at) {
       const stream::site_row& site = probed.kernel->sites[at];
       const double share = stats::ratio(probed.sites[at].cycles, probed.cycles);
       // A matmul ought to wait for its tensor cores.
       if (site.kind != "wait" || share < 0.4 || site.name.starts_with("wgmma") || site.name.starts_with("tcgen05"))
         continue;
-      out.add({"dominant_wait", stats::scaled(kernel->advised_ns, share),
+      const bool is_barrier = site.name.starts_with("bar");
+      out.add({"dominant_wait",
+               stake_of_wait(asked.all, *kernel, stats::scaled(kernel->advised_ns, share), !is_barrier),
                fmt::format("The warps of {} spend {} of their cycles in {}", kernel->name,
                            text::percent(probed.sites[at].cycles, probed.cycles), site.name),
-               site.name.starts_with("bar") ? std::string(meaning_of("barrier").remedy)
-                                            : "Start the copies earlier, with more stages",
+               is_barrier ? std::string(meaning_of("barrier").remedy) : "Start the copies earlier, with more stages",
                kernel->name, kernel->slowest.path, site.at.line == 0 ? std::nullopt : std::optional(site.at)});
     }
   }

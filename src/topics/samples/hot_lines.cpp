@@ -127,4 +127,16 @@ hot_code place_samples(const summary& from, const sampled_codes::value_type& sam
   return out;
 }
 
+std::optional<code::source_line> hottest_line(const summary& from, const std::string& kernel) {
+  std::optional<code::source_line> hottest;
+  u64 most = 0;
+  for (const auto& sampled : from.of<samples>().codes) {
+    if (sampled.second.all.samples < least_samples || stream::demangle(sampled.first.first) != kernel) continue;
+    for (const auto& [line, counts] : place_samples(from, sampled).lines) {
+      if (counts.cycles > most) hottest = line, most = counts.cycles;
+    }
+  }
+  return hottest;
+}
+
 }  // namespace kernlight::topics

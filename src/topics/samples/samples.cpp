@@ -1,4 +1,6 @@
 #include "text/figures.hpp"
+#include "text/scan.hpp"
+#include "topics/roofline/headroom.hpp"
 #include "topics/samples/hot_lines.hpp"
 
 namespace kernlight::topics {
@@ -8,12 +10,6 @@ namespace {
 bool has_spare_warps(const stall_counts& whole) {
   const auto cycles_in = [&](const char* state) { return whole.reasons.contains(state) ? whole.reasons.at(state) : 0; };
   return cycles_in("not_selected") > std::max(cycles_in("selected"), whole.cycles / 10);
-}
-
-// At one of the device's limits, some wait is all that is left.
-bool is_near_a_peak(const summary& all, const kernel_row& kernel) {
-  const auto its = rates_of(all, kernel);
-  return its && std::max(its->share_of_peak_bytes, its->share_of_peak_flops) > 0.7;
 }
 
 }  // namespace
@@ -68,21 +64,24 @@ void samples::find(const question& asked, finding_list& out) const {
   for (const auto& sampled : codes) {
     const stall_counts& whole = sampled.second.all;
     const kernel_row* kernel = asked.all.of<kernels>().named(stream::demangle(sampled.first.first));
-    if (kernel == nullptr || whole.samples < least_samples) continue;
+    if (kernel == nullptr || kernel->is_of_a_library() || whole.samples < least_samples) continue;
     const u64 ns = stats::scaled(kernel->advised_ns, stats::ratio(whole.cycles, cycles_of[sampled.first.first]));
     const auto [reason, cycles] = whole.ranked().front();
     const stall_meaning meaning = meaning_of(reason);
     if (ns < out.least_stake_ns || meaning.remedy.empty() || stats::ratio(cycles, whole.cycles) < least_share) continue;
     // A barrier is never hidden for long.
-    if ((reason != "barrier" && has_spare_warps(whole)) || is_near_a_peak(asked.all, *kernel)) continue;
+    if (reason != "barrier" && has_spare_warps(whole)) continue;
+    const bool is_for_memory = text::has_any(reason, "long_scoreboard lg_throttle mio_throttle tex_throttle drain");
 
-    finding found{"dominant_stall",
-                  stats::scaled(ns, stats::ratio(cycles, whole.cycles)),
-                  fmt::format("In {}, {} of the samples are {}", kernel->name, text::percent(cycles, whole.cycles),
-                              meaning.words),
-                  std::string(meaning.remedy),
-                  kernel->name,
-                  kernel->slowest.path};
+    finding found{
+        "dominant_stall",
+        stake_of_wait(asked.all, *kernel, stats::scaled(ns, stats::ratio(cycles, whole.cycles)), is_for_memory),
+        fmt::format("In {}, {} of the samples are {}", kernel->name, text::percent(cycles, whole.cycles),
+                    meaning.words),
+        std::string(meaning.remedy),
+        kernel->name,
+        kernel->slowest.path};
+    if (found.stake_ns < out.least_stake_ns) continue;
     u64 most = 0;
     for (const auto& [line, counts] : place_samples(asked.all, sampled).lines) {
       const auto its = counts.reasons.find(reason);

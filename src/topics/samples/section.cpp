@@ -211,7 +211,7 @@ void samples::describe(const question& asked, report::section& into) const {
   into.blocks.insert(into.blocks.begin(), table);
   if (asked.kernel.empty() || !chosen.empty()) return;
   into.say("");
-  into.say(codes.empty() ? "For its hot lines and their stall reasons, record with --mode pcsampling:interval=65536."
+  into.say(codes.empty() ? "For its hot lines and their stall reasons, record with --mode pcsampling."
                          : "warning: no sample fell in this kernel. Run it for longer, or lower the interval.");
 }
 

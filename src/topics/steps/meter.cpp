@@ -208,6 +208,7 @@ void step_meter::list_slow_steps(steps& into) {
     const kept_step& step = each->second;
     slow_step row{0, step.index, step.start - std::min(step.start, in_.facts.process.start), each->first};
     find_cause(step, row);
+    clocks_.explain(step.start, row);
     into.slow.push_back(std::move(row));
   }
 }
@@ -231,6 +232,7 @@ void step_meter::list_slow_paced_steps(steps& into) {
     } else {
       continue;
     }
+    clocks_.explain(step.start, row);
     into.slow.push_back(std::move(row));
   }
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "topics/steps/paced.hpp"
-#include "topics/steps/steps.hpp"
+#include "topics/steps/slow_clocks.hpp"
 #include "topics/steps/sweep.hpp"
 
 namespace kernlight::topics {
@@ -16,6 +16,7 @@ class step_meter {
   void add(const format::operator_call& call);
   void add(const format::host_wait& wait);
   void add(const format::pause& pause);
+  void add(const format::device_reading& reading) { clocks_.add(reading); }
   void add(const format::launch& launch) { launches_ += in_.is_steady && launch.change() > 0 ? 1 : 0; }
   void add(const format::kernel& kernel);
   void add(const format::transfer& transfer);
@@ -74,6 +75,7 @@ class step_meter {
 
   // With a budget. An end has its step's number, and its burst unless the step was not traced whole.
   paced_steps paced_;
+  slow_clocks clocks_;
   std::deque<std::pair<u64, std::optional<std::size_t>>> sampled_ends_;
   std::array<std::vector<u64>, part_count> by_burst_;
 };

@@ -78,8 +78,11 @@ void fill_slow_step(const summary& all, const slow_step& step, report::row& out)
   out.add("index", step.index).add("duration_ns", step.duration_ns).add("cause", name_of(cause.kind));
   out.add("excess_ns", step.excess_ns).add("start_ns", step.start_ns).add("recording", all.files[step.file].path);
   out.add("file", unless_empty(cause.file)).add("line", cause.file.empty() ? value() : cause.line);
-  out.add("traced", step.is_traced);
-  const std::string_view why = step.is_traced || cause.kind != part::other
+  const auto [reason, throttler] = describe_throttling(step.throttling);
+  out.add("traced", step.is_traced).add("throttled", step.throttling != 0 ? reason : value());
+  const std::string throttled = fmt::format("the GPU was throttled to {} MHz by {}", step.clock_khz / 1000, throttler);
+  const std::string_view why = step.throttling != 0 ? throttled
+                               : step.is_traced || cause.kind != part::other
                                    ? words_for(cause.kind, all.of<steps>().has_gpu)
                                    : "it was not traced, and no collection or compilation explains it";
   out.show("name", fmt::format("step {}{}", step.index, rank)).show("total_ns", step.duration_ns);

@@ -29,6 +29,7 @@ void steps::read(const format::step_mark& mark, stream::context& /*in*/) {
 void steps::read(const format::paced_step& step, stream::context& /*in*/) { meter_->add(step); }
 void steps::read(const format::operator_call& call, stream::context& /*in*/) { meter_->add(call); }
 void steps::read(const format::host_wait& wait, stream::context& /*in*/) { meter_->add(wait); }
+void steps::read(const format::device_reading& reading, stream::context& /*in*/) { meter_->add(reading); }
 void steps::read(const format::pause& pause, stream::context& /*in*/) { meter_->add(pause); }
 void steps::read(const format::launch& launch, stream::context& /*in*/) { meter_->add(launch); }
 void steps::read(const format::kernel& kernel, stream::context& /*in*/) { meter_->add(kernel); }

@@ -38,8 +38,11 @@ struct slow_step {
   u64 excess_ns = 0;                             // of its cause, over the median step's
   host_place cause;
   bool is_traced = true;
+  u64 throttling = 0, clock_khz = 0;  // if that explains it: NVML's reasons, and the clock
 
-  void fields(auto& visit) { visit(file, index, start_ns, duration_ns, excess_ns, cause, is_traced); }
+  void fields(auto& visit) {
+    visit(file, index, start_ns, duration_ns, excess_ns, cause, is_traced, throttling, clock_khz);
+  }
 };
 
 class step_meter;
@@ -59,6 +62,7 @@ class steps {
   void read(const format::operator_call& call, stream::context& in);
   void read(const format::host_wait& wait, stream::context& in);
   void read(const format::pause& pause, stream::context& in);
+  void read(const format::device_reading& reading, stream::context& in);
   void read(const format::launch& launch, stream::context& in);
   void read(const format::kernel& kernel, stream::context& in);
   void read(const format::transfer& transfer, stream::context& in);
