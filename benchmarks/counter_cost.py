@@ -1,4 +1,4 @@
-"""Measures what counters cost, checks their figures against Nsight Compute, and prints JSON.
+"""Measures what counters cost, checks their figures against Nsight Compute, and prints tables.
 
 python counter_cost.py SECONDS
 """
@@ -15,6 +15,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from run import table
 from tools import PROGRAM, resident_bytes
 
 # isort: split
@@ -28,10 +29,18 @@ SHARE = ".avg.pct_of_peak_sustained_elapsed"
 COMPARED = {
     "dram_read_bytes": "dram__bytes_read.sum",
     "dram_write_bytes": "dram__bytes_write.sum",
-    "tensor_share": "sm__pipe_tensor_cycles_active_realtime" + SHARE,
+    "tensor_share": "sm__pipe_tensor_cycles_active" + SHARE,
 }
-OTHER_SHARES = ["sm__cycles_active", "sm__inst_executed_realtime", "sm__warps_active_realtime", "lts__t_sectors"]
-METRICS = [*COMPARED.values(), "gpc__cycles_elapsed.avg", *(each + SHARE for each in OTHER_SHARES)]
+# The others that kernlight reads.
+AMOUNTS = ["lts__t_bytes.sum", "lts__t_requests.max.pct_of_peak_sustained_elapsed"]
+SHARES = ["sm__cycles_active", "sm__inst_executed_realtime", "sm__warps_active_realtime", "sm__pipe_fp64_cycles_active"]
+SHARES += ["sm__inst_executed_pipe_xu_realtime", "sm__inst_executed_pipe_alu_realtime", "lts__t_sectors"]
+SHARES += ["sm__thread_inst_executed_pred_on_realtime", "lts__t_requests", "l1tex__data_pipe_lsu_wavefronts"]
+SHARES += ["l1tex__data_bank_conflicts_pipe_lsu_mem_shared"]
+FEW_METRICS = [*COMPARED.values(), "gpc__cycles_elapsed.avg"]
+ALL_METRICS = [*FEW_METRICS, *AMOUNTS, *(each + SHARE for each in SHARES)]
+# Nsight Compute takes minutes for a whole step with those, so it gets only its first launches.
+REPLAYED = 40
 
 
 def four_kernels() -> Work:
@@ -61,11 +70,12 @@ def kernels_in(path: str) -> list[dict[str, Any]]:
     return json.loads(subprocess.check_output([PROGRAM, "report", path, "--format", "json"]))["kernels"]
 
 
-def start_nsight() -> subprocess.Popen[str]:
+def run_nsight(metrics: list[str], *more: str) -> float:
+    """Returns the seconds of the step."""
     options = "--clock-control none --cache-control none --profile-from-start off --csv --print-units base"
-    command = ["ncu", *options.split(), "--print-kernel-base", "mangled", "--metrics", ",".join(METRICS)]
+    command = ["ncu", *options.split(), "--print-kernel-base", "mangled", "--metrics", ",".join(metrics), *more]
     command += ["--log-file", "nsight.csv", sys.executable, __file__, "nsight"]
-    return subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+    return float(subprocess.check_output(command, text=True).split()[-1])
 
 
 def under_nsight(cycle: Work, step: Work) -> None:
@@ -80,7 +90,7 @@ def nsight_figures() -> list[dict[str, dict[str, float]]]:
     lines = [line for line in Path("nsight.csv").read_text().splitlines() if line.startswith('"')]
     parts: list[dict[str, dict[str, list[float]]]] = [{}, {}]
     for row in csv.DictReader(lines):
-        if int(row["ID"]) >= 4:
+        if int(row["ID"]) >= 4 and row["Metric Value"] != "n/a":
             its = parts[int(row["ID"]) >= 20].setdefault(row["Kernel Name"], collections.defaultdict(list))
             its[row["Metric Name"]].append(float(row["Metric Value"].replace(",", "")))
 
@@ -113,23 +123,24 @@ def thread_seconds(name: str) -> float:
     return sum(int((each / "stat").read_text().rsplit(")")[-1].split()[at]) for each in tasks for at in (11, 12)) / 100
 
 
-def cost(works: dict[str, tuple[Work, int]], seconds: float) -> dict[str, str]:
-    """Stretches of two seconds in turn, within one session that traces. The first credit is spent before each."""
+def cost(works: dict[str, tuple[Work, int]], seconds: float, plain_bytes: int) -> dict[str, str]:
+    """Sessions with and without counters in turn, within one that traces. Each first spends its credit."""
     ratios, cores, grown = collections.defaultdict(list), [], 0
     with kernlight.start("traced"):
         for work, times in works.values():
             seconds_for(work, times)
-        before, deadline = resident_bytes(), time.perf_counter() + seconds
+        deadline = time.perf_counter() + seconds
         for turn in itertools.takewhile(lambda _: time.perf_counter() < deadline, itertools.count()):
             found = {}
             for mode in [None, "counters"][:: (-1) ** turn]:
                 with kernlight.start("out", mode=mode):
-                    seconds_for(*next(iter(works.values())))
+                    for _ in range(2):
+                        seconds_for(*next(iter(works.values())))
                     used, began = thread_seconds("kernlight-count"), time.perf_counter()
                     found[mode] = {name: seconds_for(*each) for name, each in works.items()}
                     if mode:
                         cores.append((thread_seconds("kernlight-count") - used) / (time.perf_counter() - began))
-                        grown = max(grown, resident_bytes() - before)
+                        grown = max(grown, resident_bytes() - plain_bytes)
             for name in works:
                 ratios[name].append(found["counters"][name] / found[None][name])
     figures = {
@@ -149,22 +160,30 @@ def coverage(step: Work, steps: int) -> str:
     return f"{seconds:.2f} s, {len(known)} of {len(rows)} kernels, {share:.1%} of the time"
 
 
+def show(heading: str, figures: dict[str, str]) -> None:
+    table([heading, ""], [list(each) for each in figures.items()])
+
+
 def main(argument: str) -> None:
     cycle, ((step, _),) = four_kernels(), workloads.gpt2().values()
     seconds_for(cycle, 5), seconds_for(step, 3)
     if argument == "nsight":
         return under_nsight(cycle, step)
-    figures = {"cost": cost({"the loop": (cycle, 2000), "GPT-2 steps": (step, 40)}, float(argument))}
+    with kernlight.start("plain"):
+        seconds_for(step, 30)
+    plain_bytes, launches = resident_bytes(), sum(row["count"] for row in kernels_in("plain.klt")) // 30
+    # The first session also pays for loading CUPTI's profiler.
+    show("All kernels of a step", {f"{steps} steps": coverage(step, steps) for steps in (20, 10, 5, 150)})
     with kernlight.start("loop", mode="counters"):
         seconds_for(cycle, 1000)
-    figures["a step's kernels"] = {f"{steps} steps": coverage(step, steps) for steps in (5, 20, 50, 150)}
-    nsight_seconds = float(start_nsight().communicate()[0].split()[-1])
-    figures["a step's kernels"]["Nsight Compute"] = f"{nsight_seconds:.1f} s"
+    show("Cost", cost({"the loop": (cycle, 2000), "GPT-2 steps": (step, 30)}, float(argument), plain_bytes))
+    few_seconds = run_nsight(FEW_METRICS)
     of_loop, of_step = nsight_figures()
-    compared = "MB read, MB written, % of tensor cores: kernlight / Nsight Compute"
-    figures[compared] = agreement(kernels_in("loop.klt"), of_loop, 0)
-    figures[compared] |= agreement(kernels_in("steps-150.klt"), of_step, 100_000)
-    print(json.dumps(figures, indent=1), flush=True)
+    found = agreement(kernels_in("loop.klt"), of_loop, 0) | agreement(kernels_in("steps-150.klt"), of_step, 90_000)
+    show("MB read, MB written, % of the tensor cores: kernlight / Nsight Compute", found)
+    all_seconds = run_nsight(ALL_METRICS, "--launch-count", str(20 + REPLAYED)) * launches / REPLAYED
+    times = {"four metrics": few_seconds, f"the same metrics, from {REPLAYED} of {launches} launches": all_seconds}
+    show("Nsight Compute for a step", {label: f"{seconds:.1f} s" for label, seconds in times.items()})
 
 
 if __name__ == "__main__":

@@ -198,6 +198,11 @@ def analysis() -> None:
     )
 
 
+def counters(seconds: float) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run([sys.executable, HERE / "counter_cost.py", str(seconds)], cwd=folder, check=True)
+
+
 def beside_proton(script: str) -> None:
     ours, theirs = in_turn([script, "kernlight"], [script, "Proton"])
     columns = [
@@ -272,6 +277,7 @@ def main() -> None:
         "repro": reproducers,
         "analysis": analysis,
         "soak": lambda: soak(build_loop(Path(folder))),
+        "counters": lambda: counters(given.seconds),
         "probes": lambda: beside_proton("probe_cost.py"),
         "sampling": lambda: beside_proton("sampling_cost.py"),
     }

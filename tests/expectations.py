@@ -1,6 +1,7 @@
 """What the recordings of the programs in tests/gpu must hold, whether made just now or kept in tests/data."""
 
 import itertools
+from pathlib import Path
 
 import pytest
 
@@ -135,6 +136,60 @@ def check_finding(folder, name):
     assert evidence in found["evidence"] and found["next_step"]
     assert found["scope"] == place if isinstance(place, list) else found["line"] == line_of(place, "planted.py")
     assert rule not in [row["rule"] for row in report(f"{folder}/{name}-fixed.klt")["findings"]]
+
+
+# For each kernel of gpu/flawed.py: the rule of its top finding, a part of the evidence, and the text of its line.
+FLAWS = {
+    "scattered_stores": ("scattered_access", "where 128 fit", "void transpose"),
+    "bank_conflicts": ("bank_conflicts", "shared memory", "void turn_tiles"),
+    "double_literals": ("double_precision", "none of its arguments", "value * 0.9 + 0.1"),
+    "divergence": ("divergence", "8 of a warp's 32", "void by_kind"),
+    "much_shared_memory": ("low_occupancy", "123 kB of shared memory", "void stage"),
+    "one_counter": ("hot_address", "slice of L2", "void add_up"),
+    "narrow_tiles": ("scattered_access", "where 128 fit", "def column_sums"),
+    "tiny_ctas": ("tiny_ctas", "1,048,576 CTAs", "def double"),
+    "few_ctas": ("unfilled_gpu", "16 CTAs for", "def partial_sums"),
+    "last_wave": ("unfilled_gpu", "last wave has only 8", "def iterate("),
+    "uneven_ctas": ("uneven_ctas", "a few of its 2,048 CTAs", "def iterate("),
+    "spills": ("register_spills", "beside 32 registers", "def center"),
+    "misaligned": ("misaligned_argument", "without knowing x", "def double"),
+    "three_passes": ("repeated_reads", "times its tensors", "def moments"),
+    "one_busy_warp": ("dominant_stall", "at a barrier", "tl.debug_barrier()"),
+    "one_stage": ("dominant_stall", "global memory", "tl.load("),
+}
+
+
+def check_flaw(folder, name):
+    """Returns the stake over what the fix gains."""
+    rule, evidence, text = FLAWS[name]
+    flawed, mended = (report(f"{folder}/{each}.klt", f"{folder}/{each}.pcs.klt") for each in (name, f"{name}-mended"))
+    top = next(row for row in flawed["findings"] if row["kernel"])
+    assert top["rule"] == rule and evidence in top["evidence"] and top["next_step"], (name, flawed["findings"])
+    assert text in (ROOT / "tests/gpu" / Path(top["file"]).name).read_text().splitlines()[top["line"] - 1], top
+    assert [row for row in mended["findings"] if row["kernel"]] == [] and mended["samples"], name
+    (before,), (after,) = flawed["kernels"], mended["kernels"]
+    assert before["counters"]["bound"] and after["counters"]["bound"], name
+    return top["stake_ns"] / (before["total_ns"] - after["total_ns"])
+
+
+def check_four_kernels(file):
+    """Of gpu/counters_program.py, on an H100 or H200."""
+    found = report(file)
+    by_operator = {row["name"]: row["counters"] for row in found["operators"] if row["self_gpu_ns"]}
+    scale, product, short = (
+        next(row["counters"] for row in found["kernels"] if part in row["name"] and row["count"] >= 1000)
+        for part in ("MulFunctor", "nvjet", "neg_")
+    )
+    assert found["complete"] and (scale["bound"], scale["unit"], product["unit"]) == ("memory", "dram", "tensor")
+    assert abs(scale["dram_read_bytes"] / 2**28 - 1) < 0.05 and abs(scale["dram_write_bytes"] / 2**28 - 1) < 0.05
+    assert abs(short["dram_read_bytes"] / 2**24 - 1) < 0.15 and scale["tensor_share"] < 0.01
+    # The tensor cores of an SM do 4,096 flops in a cycle.
+    cycles = product["clock_hz"] * product["ns"] / 1e9
+    assert abs(product["tensor_share"] - 2 * 4096**3 / (4096 * 132 * cycles)) < 0.05
+    assert abs(by_operator["aten::mul"]["traffic_ratio"] - 1) < 0.05 and by_operator["aten::mm"]["bound"] == "compute"
+    (module,) = (row["counters"] for row in found["modules"] if row["path"] == "head")
+    assert module["unit"] == "tensor" and 0.8 < module["roof_ns"] / module["ns"] < 1
+    assert found["clocks"][0]["readings"] > 0 and found["clocks"][0]["highest_clock_mhz"] > 1000
 
 
 # For each fault of examples/finetune.py: its rule, the text of its line, and a part of its evidence.

@@ -183,13 +183,13 @@ class PCSampling(BaseMode):
     """
 
     name: str = dataclasses.field(default="pcsampling", init=False)
-    interval: int = _Unchosen(1000)  # noqa: RUF009
+    interval: int = _Unchosen(1000)
     serialized: bool = False
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Counters(BaseMode):
-    """Samples the hardware's counters, to say what bounds each kernel. `interval` is a time with its unit, or seconds."""
+    """Samples the hardware's counters, to say what bounds each kernel. `interval` is a time, or seconds."""
 
     name: str = dataclasses.field(default="counters", init=False)
     interval: str | float = "20us"

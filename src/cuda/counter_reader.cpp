@@ -67,6 +67,7 @@ void counter_reader::before_work(const work& next) noexcept {
     const std::optional<unsigned> device = current_device();
     if (!device || (is_prepared_[*device] && !turn_is_over_)) [[likely]]
       return;
+    const setting_up held;
     const sync::guard lock(mutex_);
     const own_calls ours(next.context);
     if (mode_) prepare(*device, turn_is_over_.exchange(false));
@@ -98,8 +99,7 @@ void counter_reader::release() noexcept {
   } catch (const std::exception& error) {
     tell(fmt::format("the last counters are missing: {}", error.what()));
   }
-  const bool had_any = !devices_.empty();
-  if (had_any) {
+  if (!devices_.empty()) {
     const own_calls ours(nullptr);
     devices_.clear();
   }
@@ -116,11 +116,6 @@ void counter_reader::settle(bool /*gpu_is_quiet*/) noexcept {
   const sync::guard lock(mutex_);
   try {
     end_burst();
-    if (takes_turns_ && turns_ == 0 && !devices_.empty()) {
-      tell(
-          "PC sampling takes turns with the counters, and has had none. Launch kernels for some seconds, or record "
-          "each mode by itself and report the two files together.");
-    }
   } catch (const std::exception& error) {
     give_up("the counters have stopped", error);
   }

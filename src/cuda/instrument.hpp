@@ -4,6 +4,7 @@
 
 #include "cuda/libraries.hpp"
 #include "record/recorder.hpp"
+#include "record/waits.hpp"
 #include "text/say.hpp"
 
 namespace kernlight::cuda {
@@ -63,6 +64,18 @@ class instrument {
     const sync::guard lock(told_mutex_);
     if (told_.insert(problem).second) text::say(problem);
   }
+
+  // For the time in which a launch is held up, so that steps do not blame it on the program.
+  class setting_up {
+   public:
+    setting_up() = default;
+    ~setting_up() { record::add_wait(format::wait_cause::recording, "kernlight sets up sampling", since_); }
+    setting_up(const setting_up&) = delete;
+    setting_up& operator=(const setting_up&) = delete;
+
+   private:
+    record::u64 since_ = record::now_ns();
+  };
 
   record::recorder& recorder_;
   std::atomic<bool> wanted_ = false;

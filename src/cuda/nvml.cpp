@@ -1,8 +1,10 @@
 #include "cuda/nvml.hpp"
 
 #include <dlfcn.h>
+#include <pthread.h>
 #include <unistd.h>
 
+#include <mutex>
 #include <vector>
 
 #include "cuda/libraries.hpp"
@@ -18,11 +20,20 @@ struct process_info {
   unsigned gpu_instance, compute_instance;
 };
 
+// A child that was forked within a call would find NVML's own locks taken.
+std::mutex& nvml_mutex() {
+  static std::mutex& mutex = *new std::mutex;
+  static const int registered = pthread_atfork([] { mutex.lock(); }, [] { mutex.unlock(); }, [] { mutex.unlock(); });
+  return static_cast<void>(registered), mutex;
+}
+
 template <class... Arguments>
 bool ask_nvml(const char* name, Arguments... given) {
   static void* const nvml = dlopen("libnvidia-ml.so.1", RTLD_LAZY);
   const auto call = reinterpret_cast<int (*)(Arguments...)>(nvml == nullptr ? nullptr : dlsym(nvml, name));
-  return call != nullptr && call(given...) == 0;
+  if (call == nullptr) return false;
+  const std::lock_guard lock(nvml_mutex());
+  return call(given...) == 0;
 }
 
 // NVML numbers devices in its own way.

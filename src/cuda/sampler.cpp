@@ -69,6 +69,7 @@ void sampler::before_work(const work& next) noexcept {
   if (latest == std::pair(context, version_.load(std::memory_order_relaxed)) && !is_first_wide) [[likely]]
     return;
 
+  const setting_up held;
   const sync::guard lock(mutex_);
   try {
     if (!mode_ || stands_aside_) return;

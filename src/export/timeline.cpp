@@ -118,6 +118,11 @@ class timeline_pass {
     add({form::instant, "memory", "out of memory", pid_, in_.facts.process.pid, row.time, 0, std::move(arguments)});
   }
 
+  void operator()(const format::device_reading& reading) {
+    add_level(reading.device, "clock", reading.time, "MHz", stats::ratio(reading.clock_khz, 1000));
+    add_level(reading.device, "power", reading.time, "W", stats::ratio(reading.power_mw, 1000));
+  }
+
   // A thread's launch is held back until its next one shows that it was not withdrawn.
   void operator()(const format::launch& launch) {
     auto held = held_launches_.extract(launch.thread);
@@ -176,6 +181,10 @@ class timeline_pass {
   }
 
  private:
+  void add_level(u64 device, std::string_view what, u64 time, const char* unit, double level) {
+    add({form::counter, "sensor", fmt::format("GPU {} {}", device, what), pid_, 0, time, 0, {{unit, level}}});
+  }
+
   static value::list sums_of(const stream::track& track) {
     value::list sums;
     for (const stream::site_total& each : track.totals) {

@@ -475,7 +475,13 @@ struct operator_call {
   }
 };
 
-enum class wait_cause : std::uint8_t { synchronization = 0, garbage_collection = 1, compilation = 2, allocation = 3 };
+enum class wait_cause : std::uint8_t {
+  synchronization = 0,
+  garbage_collection = 1,
+  compilation = 2,
+  allocation = 3,
+  recording = 4  // kernlight set up the hardware's counters
+};
 
 // A stretch in which a thread could launch nothing.
 struct host_wait {

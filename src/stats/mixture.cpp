@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 namespace kernlight::stats {
 
@@ -80,20 +81,31 @@ std::vector<double> mixture::share_out(std::span<const double> amounts, std::vec
   return rates;
 }
 
-// The margin is what the scatter around a source's samples allows, and what the two methods differ by.
+// The margin is what the scatter between a source's turns allows, and what the two methods differ by. How its rate
+// varies within a turn cancels out.
 std::vector<mixture::estimate> mixture::rates(std::span<const double> amounts) const {
   constexpr double least_scatter = 0.05;  // few samples fit too well
+  struct scatter {
+    double in_turn = 0, of_turns = 0, least = 0, turns = 0;
+  };
   const std::vector<double> fitted = fit(amounts), shared = share_out(amounts, fitted);
-  std::vector<double> scatter(times_.size());
+  std::vector<scatter> scatters(times_.size());
   for (std::size_t sample = 0; sample < amounts.size(); ++sample) {
-    const double off = std::hypot(amounts[sample] - expected(sample, shared), least_scatter * amounts[sample]);
-    for (const part& each : parts_of(sample)) scatter[each.source] += std::pow(each.time * off, 2);
+    const double off = amounts[sample] - expected(sample, shared);
+    for (const part& each : parts_of(sample)) {
+      scatter& its = scatters[each.source];
+      if (!each.continues) its.of_turns += std::pow(std::exchange(its.in_turn, 0), 2), ++its.turns;
+      its.in_turn += each.time * off;
+      its.least += std::pow(each.time * least_scatter * amounts[sample], 2);
+    }
   }
   std::vector<estimate> all(times_.size());
   for (std::size_t at = 0; at < all.size(); ++at) {
     if (squares_[at] == 0) continue;
-    const double noise = 2 * std::sqrt(scatter[at] / squares_[at] * variances_[at]);
-    all[at] = {shared[at], std::hypot(noise, shared[at] - fitted[at])};
+    const scatter& its = scatters[at];
+    const double quantile = 2 + 4 / std::max(its.turns, 1.0);  // near Student's
+    const double variance = std::pow(quantile, 2) * (its.of_turns + std::pow(its.in_turn, 2)) + 4 * its.least;
+    all[at] = {shared[at], std::hypot(std::sqrt(variance / squares_[at] * variances_[at]), shared[at] - fitted[at])};
   }
   return all;
 }

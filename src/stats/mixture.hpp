@@ -11,7 +11,8 @@ class mixture {
  public:
   struct part {
     std::uint32_t source;
-    float time;  // for which it gave to the sample
+    float time;      // for which it gave to the sample
+    bool continues;  // the same turn of that source was also in the sample before
   };
   struct estimate {
     double rate = 0, margin = 0;  // at 95% confidence

@@ -148,6 +148,12 @@ void context::finish() {
         fmt::format("it has a budget for overhead, so counts and totals are of the {} that was traced",
                     text::percent(cost_.traced, active_ns())));
   }
+  if (facts.has_counters() && text::has_any(facts.modes, "pcsampling:") && facts.samples == 0 && facts.kernels > 0 &&
+      gaps_.empty()) {
+    facts.notes.emplace_back(
+        "PC sampling takes turns with the counters, and has had none. Launch kernels for some seconds, or record each "
+        "mode by itself and report the two files together");
+  }
   if (file.window.start != 0 || file.window.end != ~u64{0})
     facts.notes.emplace_back("only what began within --window counts, but for compilations and probes");
   if (overlap_ns_ > gpu_ns_ / 100) {

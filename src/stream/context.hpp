@@ -34,6 +34,7 @@ struct file_facts {
 
   // "rank 3", or else its path.
   [[nodiscard]] std::string label() const;
+  [[nodiscard]] bool has_counters() const { return modes.find("counters:interval") != std::string::npos; }
   [[nodiscard]] u64 on_wall_clock(u64 time) const { return time - process.start + process.unix_start; }
   void fields(auto& visit) {
     visit(path, host, command, writer, modes, process, job, version, bytes, chunks, duration_ns, threads, scopes,

@@ -12,7 +12,7 @@ namespace {
 using format::counter;
 
 constexpr std::size_t most_kept_samples = 1U << 16, most_kinds = 1536, most_pieces = 1U << 21;
-constexpr u64 most_kept_ns = 5'000'000'000;
+constexpr u64 most_kept_ns = 30'000'000'000, longest_sample_ns = 1'000'000'000;
 // By so much may the times of samples and of work disagree.
 constexpr u64 blur_ns = 1'000;
 
@@ -33,7 +33,7 @@ std::vector<kept_sample> read_samples(const input& file) {
   std::vector<kept_sample> kept;
   u64 burst = 0, burst_size = 0, latest_end = 0, every = 1, kept_ns = 0;
   context(file).read([&](const format::counter_sample& sample) {
-    if (sample.duration == 0 || sample.duration > most_kept_ns / 16 || sample.start > ~sample.duration) return;
+    if (sample.duration == 0 || sample.duration > longest_sample_ns || sample.start > ~sample.duration) return;
     if (std::exchange(latest_end, sample.start + sample.duration) != sample.start || ++burst_size == 1024)
       ++burst, burst_size = 0;
     if ((burst - 1) % every != 0) return;
@@ -52,6 +52,7 @@ class sample_join {
   struct kind {
     u64 key = 0, launches = 0, total_ns = 0;  // of those that were sampled
     u64 alone_ns = 0, crowded_ns = 0, foreign_ns = 0, bursts = 0, latest_burst = 0, offered = 0;
+    double mixed_ns = 0;  // of `alone_ns`, weighted by how much of its samples' work was of other kinds
   };
 
   explicit sample_join(const input& file) : samples(read_samples(file)), is_spoilt_(samples.size()) {
@@ -124,8 +125,8 @@ class sample_join {
     }
   }
 
-  // The counters are the whole device's. Another process shows by a switch of context, or by SMs that are busy while
-  // nothing was recorded.
+  // The counters are the whole device's. Another process shows by a switch of context in the midst of recorded work,
+  // or by SMs that are busy while there is none. Setting up the counters causes one switch too.
   void find_foreign_bursts() {
     std::vector<bool> has_work = is_spoilt_;
     for (const piece& each : pieces_) has_work[each.sample] = true;
@@ -133,7 +134,9 @@ class sample_join {
       const bool is_inner = samples[at - 1].burst == samples[at + 1].burst;
       const bool is_unexplained = is_inner && !has_work[at - 1] && !has_work[at] && !has_work[at + 1] &&
                                   samples[at].values[counter::busy_sms] > format::counter_sample::whole / 20;
-      if (is_unexplained || samples[at].values[counter::switching] > 0) foreign_bursts.insert(samples[at].burst);
+      const bool is_switched = is_inner && has_work[at - 1] && samples[at - 1].values[counter::switching] == 0 &&
+                               samples[at].values[counter::switching] > 0;
+      if (is_unexplained || is_switched) foreign_bursts.insert(samples[at].burst);
     }
   }
 
@@ -150,19 +153,26 @@ class sample_join {
     }
     const bool is_foreign = foreign_bursts.contains(sample.burst), is_crowded = twice_ns > busy_ns / 20;
     if (is_spoilt_[pieces[0].sample]) return;
-    std::map<std::uint32_t, float> times;
+    std::map<std::uint32_t, stats::mixture::part> by_kind;
     for (const piece& each : pieces) {
       kind& its = kinds[each.kind];
       (is_foreign ? its.foreign_ns : is_crowded ? its.crowded_ns : its.alone_ns) += each.end - each.start;
       if (is_foreign || is_crowded) continue;
-      times[each.kind] += static_cast<float>(each.end - each.start);
-      its.bursts += std::exchange(its.latest_burst, sample.burst) != sample.burst ? 1 : 0;
+      const bool is_new_burst = std::exchange(its.latest_burst, sample.burst) != sample.burst;
+      stats::mixture::part& part =
+          by_kind.try_emplace(each.kind, stats::mixture::part{each.kind, 0, !is_new_burst && each.start == 0})
+              .first->second;
+      part.time += static_cast<float>(each.end - each.start);
+      its.bursts += is_new_burst ? 1 : 0;
       its.offered = sample.offered;
     }
-    if (times.empty()) return;
+    if (by_kind.empty()) return;
     std::vector<stats::mixture::part> parts;
-    parts.reserve(times.size());
-    for (const auto& [source, ns] : times) parts.push_back({source, ns});
+    parts.reserve(by_kind.size());
+    for (const auto& [number, part] : by_kind) {
+      parts.push_back(part);
+      kinds[number].mixed_ns += part.time * (1 - part.time / static_cast<double>(busy_ns));
+    }
     mixed.add_sample(parts);
     used_.emplace_back(&sample, static_cast<double>(busy_ns));
   }
@@ -209,7 +219,9 @@ counter_figures::counter_figures(const input& file) {
     for (std::size_t at = 0; at < rates.size(); ++at) {
       const sample_join::kind& its = join.kinds[at];
       const double blurred = stats::ratio(blur_ns, its.alone_ns) * std::sqrt(static_cast<double>(its.launches));
-      const double unsure = std::hypot(blurred, stats::ratio(its.crowded_ns, its.alone_ns + its.crowded_ns) / 2);
+      // What its neighbours do as they start and end is partly taken for its own.
+      const double mixed = its.mixed_ns * stats::ratio(1, its.alone_ns) / 5;
+      const double unsure = std::hypot(blurred, mixed, stats::ratio(its.crowded_ns, its.alone_ns + its.crowded_ns) / 2);
       by_kind_[its.key].of[which] = {rates[at].rate, std::hypot(rates[at].margin, unsure * rates[at].rate)};
     }
   }

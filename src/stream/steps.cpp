@@ -3,7 +3,6 @@
 #include "stream/bursts.hpp"
 #include "stream/loops.hpp"
 #include "stream/step_series.hpp"
-#include "text/scan.hpp"
 
 namespace kernlight::stream {
 namespace {
@@ -33,7 +32,7 @@ class step_finder {
     }
     step_plan plan = choose();
     if (in_.facts.process.overhead_ppm != 0) plan = find_bursts(in_.file, plan);
-    plan.tuning = std::move(tuning_);
+    plan.tuning = std::move(tuning_), plan.has_counters = in_.facts.has_counters();
     return plan;
   }
 
@@ -73,7 +72,7 @@ class step_finder {
       if (each != nullptr) return plan_of(each->first, each->second);
     }
     const auto anchor = loops_.find();
-    if (!anchor) return {.has_gpu_work = has_gpu_work_, .has_counters = has_counters()};
+    if (!anchor) return {.has_gpu_work = has_gpu_work_};
     step_series rounds;
     for (const u64 time : anchor->times) rounds.add({.time = time});
     if (loops_.is_full()) rounds.last = ~u64{0};
@@ -82,13 +81,11 @@ class step_finder {
 
   [[nodiscard]] step_plan plan_of(key chosen, const step_series& ends) const {
     step_plan plan{chosen.first, chosen.second, ends.start, std::ranges::min(ends.first), ends.last, ends.warm_up()};
-    plan.has_gpu_work = has_gpu_work_, plan.has_counters = has_counters();
+    plan.has_gpu_work = has_gpu_work_;
     if (plan.warm_up < ends.count)
       plan.steady = {plan.warm_up == 0 ? ends.start : ends.first[plan.warm_up - 1] + 1, ends.last};
     return plan;
   }
-
-  [[nodiscard]] bool has_counters() const { return text::has_any(in_.facts.modes, "counters:"); }
 
   context in_;
   step_landmarks landmarks_;

@@ -40,7 +40,7 @@ TEST_F(api, sampled_sessions_end_while_a_thread_launches) {
     while (!stop.stop_requested()) fake_launch("k", 1, 7), std::this_thread::sleep_for(std::chrono::microseconds(50));
   });
   for (int turn = 0; turn < 10; ++turn) {
-    const session sampled = start("sampled", mode("pcsampling"));
+    const session sampled = start("sampled", mode(turn % 2 == 0 ? "pcsampling" : "counters"));
     fake_launch("own", 1, 8);
     sampled.finalize();
     EXPECT_GE(topics::summarize({{sampled.path()}}).files[0].kernels, 1U);

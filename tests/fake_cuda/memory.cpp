@@ -58,6 +58,10 @@ void write_track(const module& of, u64 grid_id, wire::u32 cta, wire::u32 rounds,
              .start_ns = static_cast<wire::u32>(start),
              .event_bytes = event_bytes};
   auto* event = reinterpret_cast<u64*>(header + 1);
+  if (of.table.find("accumulate") != std::string::npos) {
+    std::fill_n(event, event_bytes / sizeof *event, 0);
+    return void((event[0] = rounds * cycles, event[1] = rounds));
+  }
   for (u64 round = 0; round < rounds; ++round) {
     *event++ = round * (cycles + 1);
     *event++ = (round * (cycles + 1) + cycles) | u64{1} << 48;

@@ -86,9 +86,9 @@ bool read_recording(std::string_view input) {
 
 std::vector<std::string> recordings() {
   std::vector<std::string> all = {text_of(data / "format-1.klt")};
-  for (const char* name :
-       {"format-1", "stalls-cuda", "findings/dominant_wait", "findings/dominant_stall", "findings/recompilation",
-        "findings/repeated_autotuning-fixed", "memory/retries", "memory/leak", "memory/large_logits"}) {
+  for (const char* name : {"format-1", "stalls-cuda", "findings/dominant_wait", "findings/dominant_stall",
+                           "findings/recompilation", "findings/repeated_autotuning-fixed", "memory/retries",
+                           "memory/leak", "memory/large_logits", "flaws/three_passes", "flaws/divergence"}) {
     const std::string file = text_of(data / (std::string(name) + ".klt"));
     std::string& tables = all.emplace_back();
     format::chunk_header header;
@@ -134,7 +134,8 @@ bool read_mode(std::string_view input) try {
 
 std::vector<std::string> mode_texts() {
   return {
-      "pcsampling:interval=65536:serialized=true", "auto:kernels=a,b:ctas=1-2:every=3:memory_cap=1048576",
+      "pcsampling:interval=65536:serialized=true", "auto:kernels=a,b:ctas=1-2:every=3:memory_cap=1048576:keep=all",
+      "counters:interval=2.5us",
       "default:buffer_strategy=flush:buffer_size=4096:optimizations=time_shift,sched_stores,clock32",
       "mma:granularity=warp_2:sampling_strategy=selective:sampling_options=0,2:buffer_type=global:placement=snapped"};
 }

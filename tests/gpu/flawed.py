@@ -147,4 +147,6 @@ def one_stage(mended):
 CUDA = ["scattered_stores", "bank_conflicts", "double_literals", "divergence", "much_shared_memory", "one_counter"]
 TRITON = [narrow_tiles, tiny_ctas, few_ctas, last_wave, uneven_ctas, spills, misaligned, three_passes]
 TRITON += [one_busy_warp, one_stage]
-FLAWS = {name: functools.partial(in_cuda, at) for at, name in enumerate(CUDA)} | {each.__name__: each for each in TRITON}
+FLAWS = {name: functools.partial(in_cuda, at) for at, name in enumerate(CUDA)} | {
+    each.__name__: each for each in TRITON
+}

@@ -1,6 +1,7 @@
-"""Records each kernel of flawed.py as NAME.klt and its twin as NAME-mended.klt, and their PC samples as *.pcs.klt."""
+"""Records the counters of each kernel of flawed.py as NAME.klt, and of its twin as NAME-mended.klt.
 
-import time
+Their PC samples go into NAME.pcs.klt and NAME-mended.pcs.klt. See tests/data/flaws.
+"""
 
 import flawed
 import torch
@@ -9,27 +10,17 @@ import kernlight
 
 
 def record_all(mode, suffix, launches):
-    # The outer session keeps the hardware set up, and CUPTI attached.
-    with kernlight.start("all" + suffix, mode=mode, source=False):
-        for launch in flawed.FLAWS.values():
-            launch(False), launch(True)
-        for name, launch in flawed.FLAWS.items():
-            for mended in (False, True):
-                torch.cuda.synchronize()
-                with kernlight.start(name + "-mended" * mended + suffix, mode=mode, operators=False, memory=False):
-                    launches(lambda launch=launch, mended=mended: launch(mended))
+    for name, launch in flawed.FLAWS.items():
+        for mended in (False, True):
+            with kernlight.start(name + "-mended" * mended + suffix, mode=mode, source=not mended, memory=False):
+                for _ in range(launches):
+                    launch(mended)
 
 
-def for_seconds(seconds):
-    def launches(launch):
-        began = time.perf_counter()
-        while time.perf_counter() - began < seconds:
-            for _ in range(10):
-                launch()
-            torch.cuda.synchronize()
-
-    return launches
-
-
-record_all("pcsampling", ".pcs.klt", for_seconds(0.01))
-record_all("counters", ".klt", for_seconds(0.02))
+# CUPTI cannot place samples in a kernel that has run between sessions.
+with kernlight.start("all", mode="pcsampling"):
+    for launch in flawed.FLAWS.values():
+        launch(False), launch(True)
+    torch.cuda.synchronize()
+    record_all("pcsampling", ".pcs.klt", 10)
+record_all("counters", ".klt", 30)

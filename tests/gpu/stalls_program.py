@@ -20,7 +20,7 @@ def plant():
 
 plant()
 torch.cuda.synchronize()
-with kernlight.start("stalls", mode=kernlight.mode.PCSampling()):
+with kernlight.start("stalls", mode=kernlight.mode.PCSampling(interval=1000)):
     plant()
     with kernlight.scope("attend", {"flops16": 4 * 33 * 1024 * 1024 * 128, "bytes": 2 * q.nbytes}):
         probed.attention[(264,)](q, q, q, torch.empty_like(q), 1024, 128, 128, 64, num_warps=8)

@@ -50,6 +50,10 @@ def test_sampling_goes_with_probes_graphs_pauses_overflow_and_a_rival():
             for _ in range(300):
                 chain()
             torch.cuda.synchronize(), time.sleep(1), chain()
+        with kernlight.start("busy", mode="pcsampling"):
+            planted.chain[(4,)](x, 5_000_000)
+            for _ in range(300):
+                chain()
         proton.start("proton", mode="pcsampling")
         chain()
         proton.finalize()
@@ -66,4 +70,5 @@ def test_sampling_goes_with_probes_graphs_pauses_overflow_and_a_rival():
     assert kernel_report("straggle", "both.klt")["samples"][0]["lines"]
     assert report("rival.klt").kernels["add_one"]["total_ns"] and "cannot sample PCs" in report("rival.klt").warnings
     assert "interval=65536" in report("long.klt").warnings and 65536 in report("long.klt")["samples"][0]["periods"]
+    assert report("busy.klt")["complete"] and report("busy.klt")["samples"][0]["periods"] == [1024, 65536]
     assert kernel_report("chain", "proton.klt")["samples"][0]["periods"] == [1024]

@@ -1,9 +1,12 @@
 """The recording of counters and sensors, and the sharing of samples among kernels, on the fake GPU."""
 
+import dataclasses
+import pickle
+
 import pytest
 
 import kernlight
-from support import cli, messages, python, report, run
+from support import cli, messages, python, report, run, trace
 
 RATES = """
     import itertools, time
@@ -29,7 +32,7 @@ def counting(fake_gpu):
 
 
 def counters_in(*files):
-    return {name: row["counters"] for name, row in report(*files).kernels.items()}
+    return {name: row.get("counters") for name, row in report(*files).kernels.items()}
 
 
 @pytest.mark.parametrize("mode", ["counters", "counters:interval=2us", "counters:interval=0.1 ms"])
@@ -71,7 +74,12 @@ def test_what_would_be_a_guess_is_left_out(counting):
     python(*counting, code)
     for file, cause in [("side-by-side", "overlap"), ("shared", "another_process"), ("once", "too_few_samples")]:
         found = counters_in(f"{file}.klt")["copy"]
-        assert (found["left_out"], found["dram_read_bytes"], found["bound"], found["margins"]) == (cause, None, None, {})
+        assert (found["left_out"], found["dram_read_bytes"], found["bound"], found["margins"]) == (
+            cause,
+            None,
+            None,
+            {},
+        )
     assert "runs beside other work" in cli("report", "side-by-side.klt").stdout
     assert "not in the recording" in cli("report", "shared.klt").stdout
     # Every sample holds as much of the one as of the other.
@@ -111,12 +119,12 @@ def test_it_takes_turns_with_pc_sampling(counting):
                 for _ in range(rounds):
                     play(0.01 if rounds > 1 else 0.001, *three)
     """
-    (message,) = messages(python(*counting, code))
-    assert "has had none" in message and "has had none" in report("short.klt").warnings
+    assert messages(python(*counting, code)) == [] and "has had none" in cli("report", "short.klt").stdout
     found, tables = report("long.klt"), kernlight.load("long.klt")
     assert found["complete"] and found.kernels["copy"]["counters"]["bound"] == "memory" and found["samples"]
     counted, sampled = (tables[name]["start_ns"].to_pylist() for name in ("counters", "stalls"))
     assert min(counted) < min(sampled) < max(counted)
+    assert tables["waits"]["cause"].to_pylist().count(4) >= 3
 
 
 def test_only_active_sessions_that_asked_get_counters(counting):
@@ -144,6 +152,15 @@ def test_a_bad_option_is_a_usage_error(option):
     assert "interval" in cli("run", "--mode", f"counters:{option}", "--", "true", status=2).stderr
 
 
+def test_an_interval_of_pc_sampling_that_was_not_chosen_stays_so():
+    mode = kernlight.mode
+    unchosen = [mode.PCSampling(), mode.parse("pcsampling"), pickle.loads(pickle.dumps(mode.PCSampling()))]
+    unchosen.append(dataclasses.replace(mode.PCSampling(serialized=True), serialized=False))
+    for each in unchosen:
+        assert each.interval == 1000 and each == mode.PCSampling(1000) and "interval" not in mode._text_of(each)
+    assert "interval=1000" in mode._text_of(mode.PCSampling(1000))
+
+
 def test_the_mode_is_a_value():
     mode = kernlight.mode
     assert mode.Counters(1e-4) == mode.Counters("0.1ms") == mode.parse("counters:interval=100us") != mode.Counters()
@@ -169,6 +186,7 @@ def test_throttling_is_named_and_explains_slow_steps(counting, options):
     slow = {row["index"]: (row["cause"], row["throttled"]) for row in found["steps"]["slow"]}
     assert slow[22] == ("compute", "heat")
     assert cli("report").stdout.count("throttled to 500 MHz by its temperature") >= 2
+    assert {each["args"]["MHz"] for each in trace() if each["name"] == "GPU 0 clock"} == {500, 1500}
 
 
 def test_a_clock_that_the_counters_change_is_told(counting):

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from support import cli, messages, python, report, trace
+import kernlight
+from support import cli, hatchet, messages, python, report, trace
 
 PTX = """.version 8.0
 .target sm_90
@@ -20,9 +21,11 @@ PTX = """.version 8.0
 
 
 @pytest.fixture
-def probed(fake_gpu):
+def probed(fake_gpu, request):
     Path("in.ptx").write_text(PTX)
-    made = cli("instrument", "in.ptx", "-o", "-", "--mode", "default:buffer_size=4096").stdout
+    made = cli(
+        "instrument", "in.ptx", "-o", "-", "--mode", getattr(request, "param", "default:buffer_size=4096")
+    ).stdout
     table = bytes(map(int, re.search(r"kernlight1_table_work\[\d+\] = \{([^}]*)\}", made)[1].split(",")))
     return f"""{fake_gpu}
         def work(ctas=4, rounds=10, cycles=500):
@@ -55,6 +58,28 @@ def test_only_the_chosen_launches_and_ctas_record_and_the_pool_is_freed(probed):
     assert int(python(probed, code).stdout) < 1000  # the pool's header, whose address kernels keep
     assert [(each["launches"], each["tracks"]) for each in report()["probes"]] == [(3, 6)]
     assert {each["args"]["cta"] for each in trace() if each["cat"] == "warp"} == {1, 2}
+
+
+@pytest.mark.parametrize("probed", ["auto"], indirect=True)
+def test_auto_keeps_the_tracks_of_a_few_launches_and_the_sums_of_all(probed):
+    code = """
+        for name, mode in [("few", "auto"), ("all", kernlight.mode.Auto(keep="all"))]:
+            with kernlight.start(name, mode=mode):
+                for turn in range(100):
+                    work(ctas=50, cycles=500 + turn)
+    """
+    assert messages(python(probed, code)) == []
+    sums, warps = [], []
+    for file in ["few.klt", "all.klt"]:
+        (found,) = report(file)["probes"]
+        cli("export", file, "--to", "hatchet", "-o", "out.hatchet")
+        tracks = sum(kernlight.load(file)["tracks"]["tracks"].to_pylist())
+        sites = [(site["count"], site["cycles"]) for site in found["sites"]]
+        sums.append((found["launches"], found["tracks"], tracks, found["cycles"], sites))
+        sums[-1] += (sum(each.get("cycles", 0) for each in hatchet("out.hatchet").values()),)
+        warps.append(sum(each["cat"] == "warp" for each in trace(file)))
+    assert sums[0] == sums[1] and sums[0][:3] == (100, 5000, 5000) and sums[0][4][0] == (50_000, 27_475_000)
+    assert warps == [5 * 50, 100 * 50]
 
 
 def test_a_full_pool_counts_what_it_drops_and_goes_on(probed):

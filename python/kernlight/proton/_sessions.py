@@ -61,7 +61,7 @@ def _mode_for(backend: str | None, mode: object) -> str | None:
         return "default" if backend == "instrumentation" else None
     text = _text_of(mode)
     if backend is not None and isinstance(parse(text), InstrumentationMode) == (backend == "cupti"):
-        raise ValueError(f'backend={backend!r} has no mode {text.split(":")[0]!r}. Probes are for "instrumentation", and the rest for "cupti".')
+        raise ValueError(f'backend={backend!r} has no mode {text.split(":")[0]!r}. Only probes are "instrumentation".')
     return str(parse(text))  # with Proton's interval spelled out, which therefore stays
 
 

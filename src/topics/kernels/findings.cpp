@@ -26,8 +26,9 @@ void find_unfilled(const summary& all, const kernel_row& kernel, finding_list& o
   // A collective leaves SMs free on purpose.
   if (unfilled.ns == 0 || unfilled.ns < kernel.advised_ns / 4 || stream::is_collective(kernel.name)) return;
   const bool too_few = unfilled.ctas < unfilled.room;
-  if (kernel.is_of_a_library() && !too_few) return;
-  out.add({"unfilled_gpu", std::min(unfilled.ns, headroom_of(all, kernel, relief::spread).ns),
+  const headroom room = headroom_of(all, kernel, relief::spread);
+  if (room.may_be_at_roof() || (kernel.is_of_a_library() && !too_few)) return;
+  out.add({"unfilled_gpu", std::min(unfilled.ns, room.ns),
            too_few ? fmt::format("{} has {} CTAs for {} SMs", kernel.name, unfilled.ctas, unfilled.room)
                    : fmt::format("{} has {} CTAs where {} run at once, so its last wave has only {}", kernel.name,
                                  unfilled.ctas, unfilled.room, unfilled.ctas % unfilled.room),

@@ -54,8 +54,7 @@ void fill_kernel(const summary& all, const kernel_row& row, report::row& out) {
                                       {"stream", launch.stream},
                                       {"scope", format::list_of(all.paths.steps(launch.path))}});
   add_rates(out, rates_of(all, row));
-  const counted_kernel* with_counters = all.of<roofline>().named(row.name);
-  out.add("counters", with_counters != nullptr ? counters_value(with_counters->mean_launch()) : value());
+  if (const counted_kernel* its = all.of<roofline>().named(row.name)) add_counters(out, its->mean_launch());
 }
 
 }  // namespace

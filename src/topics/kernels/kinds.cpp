@@ -130,14 +130,16 @@ std::string_view class_of(std::string_view kernel) {
 }
 
 bool has_a_library_name(std::string_view kernel) {
-  const std::string_view function = text::before(kernel.substr(kernel.starts_with("void ") ? 5 : 0), "(");
-  return text::has_any(
-             function,
-             "at::native:: at_cuda_detail:: pytorch_flash:: fmha_cutlass flash:: cutlass:: cutlass_ cub:: thrust:: "
-             "nvjet_ _xmma_ cublas cudnn cusparse cusolver magma nccl volta_ turing_ ampere_ gemv2 gemvx:: gemvNSP_ "
-             "splitKreduce_ regular_fft vector_fft triton_poi_ triton_red_ triton_per_ triton_tem_ triton_for_ "
-             "gemm_fusion") ||
-         ((function.starts_with("loop_") || function.starts_with("input_")) && text::has_any(function, "_fusion"));
+  const std::string_view plain = kernel.substr(kernel.starts_with("void ") ? 5 : 0);
+  const std::string function = "^" + std::string(text::before(text::before(plain, "("), "<"));
+  const auto has = [&](std::string_view words) { return text::has_any(function, words); };
+  return has("^at::native:: ^at_cuda_detail:: ^pytorch_flash:: ^fmha_cutlass ^flash:: ^cutlass ^cub:: ^thrust:: "
+             "^nvjet_ "
+             "_xmma_ cublas cudnn cusparse cusolver ^magma ^nccl ^gemv2 ^gemvx ^internal::gemvx ^gemvNSP_ "
+             "^splitKreduce_ "
+             "^regular_fft ^vector_fft ^triton_poi_ ^triton_red_ ^triton_per_ ^triton_tem_ ^triton_for_ "
+             "^gemm_fusion") ||
+         (has("^volta_ ^turing_ ^ampere_") && has("gemm")) || (has("^loop_ ^input_") && has("_fusion"));
 }
 
 }  // namespace kernlight::topics

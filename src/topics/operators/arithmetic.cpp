@@ -118,20 +118,44 @@ arithmetic arithmetic_of(std::string_view op, std::string_view inputs) {
 
 double least_bytes_of(std::string_view op, std::string_view inputs) {
   if (const arithmetic work = arithmetic_of(op, inputs); work.matmul) return work.matmul->elements() * work.bits / 8;
-  // The result of these is like their largest input.
-  constexpr std::string_view alike =
-      " add sub mul div pow neg exp tanh sigmoid relu gelu silu clone _softmax _log_softmax native_layer_norm "
-      "tanh_backward sigmoid_backward threshold_backward gelu_backward silu_backward _softmax_backward_data "
-      "_log_softmax_backward_data ";
-  std::string_view name = op.starts_with("aten::") ? op.substr(6) : "";
-  if (name.ends_with('_')) name.remove_suffix(1);
-  if (name != "copy" && alike.find(" " + std::string(name) + " ") == std::string_view::npos) return 0;
-  double sum = 0, largest = 0;
-  for (const operand& each : operands_of(inputs)) {
+  // The result of these is like their largest input. A tensor beyond so many arguments is that result.
+  static const std::map<std::string_view, std::size_t> arguments_of = {{"neg", 1},
+                                                                       {"exp", 1},
+                                                                       {"tanh", 1},
+                                                                       {"sigmoid", 1},
+                                                                       {"relu", 1},
+                                                                       {"silu", 1},
+                                                                       {"gelu", 2},
+                                                                       {"clone", 2},
+                                                                       {"mul", 2},
+                                                                       {"div", 2},
+                                                                       {"pow", 2},
+                                                                       {"add", 3},
+                                                                       {"sub", 3},
+                                                                       {"copy", 0},
+                                                                       {"_softmax", 3},
+                                                                       {"_log_softmax", 3},
+                                                                       {"native_layer_norm", 5},
+                                                                       {"tanh_backward", 2},
+                                                                       {"sigmoid_backward", 2},
+                                                                       {"silu_backward", 2},
+                                                                       {"gelu_backward", 3},
+                                                                       {"threshold_backward", 3},
+                                                                       {"_softmax_backward_data", 4},
+                                                                       {"_log_softmax_backward_data", 4}};
+  const std::string_view name = op.starts_with("aten::") ? op.substr(6) : "";
+  const auto known = arguments_of.find(name.substr(0, name.size() - (name.ends_with('_') ? 1 : 0)));
+  if (known == arguments_of.end()) return 0;
+  const std::vector<operand> given = operands_of(inputs);
+  double sum = 0, result = 0;
+  bool has_result = false;
+  for (std::size_t at = 0; at < given.size(); ++at) {
+    const operand& each = given[at];
     if (each.elements() > 1 && each.bits() == 0) return 0;
-    sum += each.elements() * each.bits() / 8, largest = std::max(largest, each.elements() * each.bits() / 8);
+    sum += each.elements() * each.bits() / 8, result = std::max(result, each.elements() * each.bits() / 8);
+    has_result = has_result || (at >= known->second && !each.sizes.empty());
   }
-  return sum + (name == "copy" ? 0 : largest);
+  return has_result ? sum : sum + result;
 }
 
 }  // namespace kernlight::topics

@@ -72,8 +72,7 @@ void fill_operator(const table_basis& basis, const std::pair<const operator_key,
   const std::string tensors = describe_tensors(inputs), where = place.label();
   out.show("details", tensors).show("source", where);
   const double least_bytes = whole.counters.empty() ? 0 : least_bytes_of(key.name, key.inputs);
-  out.add("counters", counters_value({whole.counters, static_cast<double>(whole.gpu_ns),
-                                      least_bytes * static_cast<double>(whole.runs)}));
+  add_counters(out, {whole.counters, static_cast<double>(whole.gpu_ns), least_bytes * static_cast<double>(whole.runs)});
   const u64 shown_ns = basis.each(shown.self_gpu_ns);
   const double shown_runs = static_cast<double>(shown.runs) * stats::ratio(shown_ns, shown.gpu_ns);
   const std::string traffic =
@@ -101,7 +100,7 @@ void fill_module(const table_basis& basis, const module_entry& entry, report::ro
   out.show("name", path.empty() ? kind : path).show("details", kind).show("ran", basis.times(usage.calls));
   out.show("gpu_ns", basis.on_gpu(basis.each(usage.gpu_ns())));
   const counted_time time{usage.counters, static_cast<double>(basis.each(usage.gpu_ns()))};
-  const std::string left_out = show_counters(out.add("counters", counters_value(time)), time);
+  const std::string left_out = show_counters(add_counters(out, time), time);
   out.show("remark", (path.empty() || kind.empty() ? "" : "  " + kind) + left_out);
 }
 

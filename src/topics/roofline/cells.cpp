@@ -66,7 +66,7 @@ std::vector<named_figure> figures_of(const counted_time& of) {
     all.push_back({fmt::format("{}_share", words_of_unit[at].key), words_of_unit[at].label, measure::share,
                    work.share_of(static_cast<unit>(at))});
   }
-  all.push_back({"roof_ns", "is its time at the nearest roof", measure::ns, times(work.share_at_roof(), of.ns)});
+  all.push_back({"roof_ns", "is its time at the roof", measure::ns, times(work.share_at_roof(), of.ns)});
   return all;
 }
 
@@ -93,8 +93,8 @@ std::string in_words(double amount, measure in) {
 
 }  // namespace
 
-value counters_value(const counted_time& of) {
-  if (of.work.empty()) return {};
+report::row& add_counters(report::row& out, const counted_time& of) {
+  if (of.work.empty()) return out;
   value::map cells{{"ns", rounded(of.ns, measure::ns)}}, margins;
   for (const named_figure& each : figures_of(of)) {
     cells.emplace_back(each.key, each.found ? rounded(each.found->value, each.in) : value());
@@ -110,7 +110,7 @@ value counters_value(const counted_time& of) {
   cells.emplace_back("traffic_ratio", ratio ? rounded(*ratio, measure::share) : value());
   cells.emplace_back("left_out", cause ? words_of_cause.at(static_cast<std::size_t>(*cause)).first : value());
   cells.emplace_back("margins", std::move(margins));
-  return cells;
+  return out.add("counters", std::move(cells));
 }
 
 std::string show_counters(report::row& out, const counted_time& of) {
@@ -127,6 +127,7 @@ std::string show_counters(report::row& out, const counted_time& of) {
   if (const auto at_roof = work.share_at_roof()) out.show("roof_ns", rounded(at_roof->value * of.ns, measure::ns));
   if (const auto cause = work.left_out())
     return fmt::format("  ({})", words_of_cause.at(static_cast<std::size_t>(*cause)).second);
+  if (!work.empty() && work.bound() == unit::unknown) return "  (not told apart from its neighbours)";
   // Less traffic may be what L2 writes back for earlier kernels.
   const auto ratio = traffic_ratio(of);
   const bool is_plain = ratio >= 1.5 && work.share_of(unit::dram).value_or(figure()).value >= bounding_share / 2;

@@ -12,8 +12,8 @@ struct counted_time {
   double least_bytes = 0;  // of its tensors in that time. 0: not known
 };
 
-// For the cell "counters". Null for work of a recording without those.
-format::value counters_value(const counted_time& of);
+// The cell "counters", unless the work is of a recording without those.
+report::row& add_counters(report::row& out, const counted_time& of);
 
 // The cells of `counter_columns`. Returns a remark, which may be empty.
 std::string show_counters(report::row& out, const counted_time& of);

@@ -24,20 +24,26 @@ figure share_in(const format::by_counter<figure>& rates, unit which, double peak
   return which == unit::l2 && sectors.value > own.value ? sectors : own;
 }
 
-// The fullest unit, and its share.
-std::pair<unit, figure> nearest_roof(const format::by_counter<figure>& rates, double peak) {
-  std::array<figure, unit_count> shares;
-  for (std::size_t at = 0; at < unit_count; ++at) shares[at] = share_in(rates, static_cast<unit>(at), peak);
+using unit_figures = std::array<figure, unit_count>;
+
+unit bound_of(const unit_figures& shares) {
   const auto* fullest = std::ranges::max_element(shares, {}, &figure::value);
   // Much of what L1 and L2 do only serves DRAM or the tensor cores, so those come first.
   for (const unit each : {unit::dram, unit::tensor}) {
     const figure& its = shares[static_cast<std::size_t>(each)];
-    if (its.value >= bounding_share && fullest->value < its.value + 0.1 && !is_a_guess(its, 1)) return {each, *fullest};
+    if (its.value >= bounding_share && fullest->value < its.value + 0.1 && !is_a_guess(its, 1)) return each;
   }
   if (fullest->value >= bounding_share)
-    return {is_a_guess(*fullest, 1) ? unit::unknown : static_cast<unit>(fullest - shares.begin()), *fullest};
+    return is_a_guess(*fullest, 1) ? unit::unknown : static_cast<unit>(fullest - shares.begin());
   const auto may_be_full = [](const figure& each) { return each.value + each.margin >= roof_share; };
-  return {std::ranges::any_of(shares, may_be_full) ? unit::unknown : unit::latency, *fullest};
+  return std::ranges::any_of(shares, may_be_full) ? unit::unknown : unit::latency;
+}
+
+// The caches are no roof: how much goes through them depends on how a kernel is written.
+figure share_of_roof(unit_figures shares) {
+  shares[static_cast<std::size_t>(unit::l1)] = shares[static_cast<std::size_t>(unit::l2)] = {};
+  const figure fullest = std::ranges::max(shares, {}, &figure::value);
+  return {std::min(fullest.value, 1.0), fullest.margin};
 }
 
 void add_figure(figure& sum, figure more, double times) {
@@ -55,12 +61,14 @@ void counted::add(const stream::counter_rates& rates, u64 ns, const stream::devi
   for (std::size_t at = 0; at < its.size(); ++at) {
     // However little is known of a short kernel, it cannot have done more than the hardware can.
     const double most = format::is_share(at) ? 1 : at == static_cast<std::size_t>(counter::cycles) ? 4 : 4 * peak;
-    its[at] = {std::min(rates.of[at].rate, most), std::min(rates.of[at].margin, most)};
+    its[at] = {rates.of[at].rate, std::min(rates.of[at].margin, most)};
     add_figure(sum.amounts[at], its[at], time);
   }
-  const auto [limit, share] = nearest_roof(its, peak);
+  unit_figures shares;
+  for (std::size_t at = 0; at < unit_count; ++at) shares[at] = share_in(its, static_cast<unit>(at), peak);
+  const unit limit = bound_of(shares);
   sum.bound_ns.at(static_cast<std::size_t>(limit)) += time;
-  if (limit != unit::unknown) add_figure(sum.roof_ns, {std::min(share.value, 1.0), share.margin}, time);
+  if (limit != unit::unknown) add_figure(sum.roof_ns, share_of_roof(shares), time);
   constexpr double schedulers = 4;
   sum.issue_slots +=
       time * its[counter::cycles].value * schedulers * static_cast<double>(device.properties.multiprocessors);
@@ -89,7 +97,7 @@ std::optional<figure> counted::unless_a_guess(figure amount, double ns, double p
 
 std::optional<figure> counted::rate(counter which) const {
   const auto at = static_cast<std::size_t>(which);
-  if (!offers(which)) return std::nullopt;
+  if (!offers(which) || sums_[0].peak_bytes == 0) return std::nullopt;
   const sums& sum = sums_[0];
   const double peak = format::is_share(at) || which == counter::cycles ? 1 : sum.peak_bytes / sum.ns;
   return unless_a_guess(sum.amounts[which], sum.ns, peak);

@@ -38,7 +38,7 @@ class counted {
   [[nodiscard]] std::optional<figure> share_of(unit which) const;
   // For a share that would be a guess, the top of its margin.
   [[nodiscard]] double likely_share_of(unit which) const;
-  // Of the time, were it at the nearest roof.
+  // Of the time, were it at the roof of DRAM or of arithmetic, whichever is nearer.
   [[nodiscard]] std::optional<figure> share_at_roof() const;
   // What bounds most of the time.
   [[nodiscard]] unit bound() const;

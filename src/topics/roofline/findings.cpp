@@ -11,7 +11,8 @@ struct flaw {
   std::string_view rule;
   std::string evidence;  // follows the kernel's name
   std::string next_step;
-  bool is_on_a_line = true;
+  // Not so for a flaw of memory accesses: all of a kernel's accesses queue behind the bad one.
+  bool is_on_the_hottest_line = false;
 };
 
 // Each rule gives its flaw, and takes from `after` what the fix would.
@@ -92,7 +93,7 @@ class flaw_finder {
     if (!applies) return std::nullopt;
     after[unit::fp64] = after[unit::special] = 0;
     return flaw{"double_precision", "is bound by double precision, though none of its arguments has that",
-                "Unless it needs that precision, write constants as 0.5f, and call expf and its like"};
+                "Unless it needs that precision, write constants as 0.5f, and call expf and its like", true};
   }
 
   std::optional<flaw> divergence() {
@@ -103,7 +104,7 @@ class flaw_finder {
     return flaw{
         "divergence",
         fmt::format("is bound by its instructions, in which {:.0f} of a warp's 32 threads take part", 32 * taking_part),
-        "Group the work so that the threads of a warp take the same branches and loop equally often", false};
+        "Group the work so that the threads of a warp take the same branches and loop equally often"};
   }
 
   // Only reads count, since a tensor may be both read and written. Far more of them means that the arguments only point
@@ -120,8 +121,7 @@ class flaw_finder {
                 fmt::format("is bound by DRAM, and reads {:.1f} times its tensors of {}", read / tensors,
                             text::bytes(group_.tensors.bytes)),
                 "Move less: do in one pass what takes several, let CTAs that run together share their tiles, and pass "
-                "tensors without gaps",
-                false};
+                "tensors without gaps"};
   }
 
   // A GPU starts about one CTA in a cycle.
@@ -130,7 +130,7 @@ class flaw_finder {
     if (!applies) return std::nullopt;
     return flaw{"tiny_ctas",
                 fmt::format("has {} CTAs, which end as fast as the GPU can start them", text::count(ctas())),
-                "Give each CTA more work: a larger block, or a loop", false};
+                "Give each CTA more work: a larger block, or a loop"};
   }
 
   // With few waves, it is the last one that leaves SMs idle, and `unfilled_gpu` says so.
@@ -145,7 +145,7 @@ class flaw_finder {
     return flaw{"uneven_ctas",
                 fmt::format("leaves the SMs idle for {:.0f}% of its time, while a few of its {} CTAs run on",
                             100 * (1 - busy), text::count(ctas())),
-                "Cut the long CTAs' work into pieces, or start those first", false};
+                "Cut the long CTAs' work into pieces, or start those first"};
   }
 
   // Kernels for the tensor cores have few warps on purpose.
@@ -163,8 +163,7 @@ class flaw_finder {
                             blocks * ((threads() + 31) / 32), most_threads / 32),
                 by_shared      ? "Take less shared memory for each CTA, or give each more warps"
                 : by_registers ? "Give each thread less to hold: smaller blocks, or more warps for the same block"
-                               : "Give each CTA more threads",
-                false};
+                               : "Give each CTA more threads"};
   }
 
   const std::string& kernel_;
@@ -201,9 +200,11 @@ void roofline::find(const question& asked, finding_list& out) const {
       const u64 stake_ns =
           row.work.left_out() ? sum.gain_ns : stats::scaled(kernel->advised_ns, stats::ratio(sum.gain_ns, seen_ns));
       if (stake_ns < out.least_stake_ns) continue;
-      const auto hottest = sum.worst.is_on_a_line ? hottest_line(asked.all, its_name) : std::nullopt;
+      const sampled_lines sampled = lines_of(asked.all, its_name);
+      auto line = sum.worst.is_on_the_hottest_line ? sampled.hottest : std::nullopt;
+      if (!line) line = defined_at(asked.all, *kernel);
       out.add({rule, stake_ns, its_name + " " + sum.worst.evidence, sum.worst.next_step, its_name, kernel->slowest.path,
-               hottest ? hottest : defined_at(asked.all, *kernel)});
+               line ? line : sampled.first});
     }
   }
 }

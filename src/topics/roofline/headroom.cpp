@@ -51,12 +51,11 @@ headroom headroom_of(const summary& all, const kernel_row& kernel, relief fix) {
   return found;
 }
 
-// At the roof of DRAM, warps wait just as they do far from it. Without counters that roof must be ruled out by the
-// kernel's tensors, which it may read twice and then write.
+// At the roof of DRAM, warps wait for memory just as they do far from it. So that takes some measure of the traffic.
 u64 stake_of_wait(const summary& all, const kernel_row& kernel, u64 waiting_ns, bool is_for_memory) {
   const headroom room = headroom_of(all, kernel, relief::waiting);
-  const bool may_be_at_roof = room.by_tensors ? 3 * *room.by_tensors >= roof_share : is_for_memory;
-  return !room.is_counted && !room.declared && may_be_at_roof ? 0 : std::min(room.ns, waiting_ns);
+  const bool is_unmeasured = !room.is_counted && !room.declared && !room.by_tensors;
+  return room.may_be_at_roof() || (is_for_memory && is_unmeasured) ? 0 : std::min(room.ns, waiting_ns);
 }
 
 }  // namespace kernlight::topics

@@ -29,6 +29,8 @@ struct headroom {
   // Without counters: the share of a peak that its metrics say, or else that its tensors take at least.
   std::optional<double> declared, by_tensors;
 
+  // A kernel may read its tensors twice and then write them.
+  [[nodiscard]] bool may_be_at_roof() const { return !declared && 3 * by_tensors.value_or(0) >= roof_share; }
   // For a fix that is estimated to save that much where there are no counters.
   [[nodiscard]] u64 stake(u64 estimate_ns) const { return is_counted ? ns : std::min(ns, estimate_ns); }
 };

@@ -24,8 +24,7 @@ void fill_counted(const summary& all, bool only_steady, const std::map<std::stri
   out.show("total_ns", kernel->times(only_steady).total()).show("mean_ns", row.ns / row.count);
   out.show("remark", show_counters(out, mean));
   std::vector<std::string> figures;
-  const value cells = counters_value(mean);
-  for (const auto& [key, cell] : cells.members()) {
+  for (const auto& [key, cell] : add_counters(out, mean)["counters"].members()) {
     if (!cell.is_null() && key != "margins")
       figures.push_back(key + "=" + (cell.text().empty() ? format::describe(cell) : cell.text()));
   }
@@ -92,7 +91,12 @@ void roofline::describe(const question& asked, report::section& into) const {
                     text::percent(foreign_ns, sampled_ns)));
   }
   if (asked.kernel.empty()) return;
-  std::vector<report::row> figures = list_counters(named(chosen[0]->name)->mean_launch());
+  const counted_time mean = named(chosen[0]->name)->mean_launch();
+  if (const auto near = mean.work.share_at_roof(); near && near->value >= roof_share) {
+    into.say(fmt::format("  It is at its roof. To be faster, it must {} less.",
+                         mean.work.bound() <= unit::l1 ? "move" : "compute"));
+  }
+  std::vector<report::row> figures = list_counters(mean);
   if (figures.empty()) return;
   into.say("");
   into.add({.columns = "amount|margin|=label", .rows = report::rows_of(std::move(figures))});

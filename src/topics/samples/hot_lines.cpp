@@ -127,16 +127,18 @@ hot_code place_samples(const summary& from, const sampled_codes::value_type& sam
   return out;
 }
 
-std::optional<code::source_line> hottest_line(const summary& from, const std::string& kernel) {
-  std::optional<code::source_line> hottest;
-  u64 most = 0;
-  for (const auto& sampled : from.of<samples>().codes) {
-    if (sampled.second.all.samples < least_samples || stream::demangle(sampled.first.first) != kernel) continue;
-    for (const auto& [line, counts] : place_samples(from, sampled).lines) {
-      if (counts.cycles > most) hottest = line, most = counts.cycles;
-    }
+sampled_lines lines_of(const summary& from, const std::string& kernel) {
+  const sampled_codes::value_type* most = nullptr;
+  for (const auto& each : from.of<samples>().codes) {
+    if ((most == nullptr || each.second.all.cycles > most->second.all.cycles) &&
+        stream::demangle(each.first.first) == kernel)
+      most = &each;
   }
-  return hottest;
+  if (most == nullptr || most->second.all.samples < least_samples) return {};
+  const hot_code code = place_samples(from, *most);
+  if (code.lines.empty() || code.instructions.empty()) return {};
+  const auto hottest = std::ranges::max_element(code.lines, {}, [](const auto& each) { return each.second.cycles; });
+  return {code.instructions.begin()->second.place, hottest->first};
 }
 
 }  // namespace kernlight::topics

@@ -27,7 +27,11 @@ struct hot_code {
 };
 
 hot_code place_samples(const summary& from, const sampled_codes::value_type& sampled);
-// Nothing without enough samples.
-std::optional<code::source_line> hottest_line(const summary& from, const std::string& kernel);
+
+// Neither is known without enough samples.
+struct sampled_lines {
+  std::optional<code::source_line> first, hottest;
+};
+sampled_lines lines_of(const summary& from, const std::string& kernel);
 
 }  // namespace kernlight::topics

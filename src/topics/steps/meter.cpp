@@ -17,6 +17,7 @@ part part_of(format::wait_cause cause) {
     case format::wait_cause::garbage_collection: return part::garbage_collection;
     case format::wait_cause::compilation: return part::compilation;
     case format::wait_cause::allocation: return part::allocation;
+    case format::wait_cause::recording: return part::paused;
     default: return part::other;
   }
 }
