@@ -225,7 +225,7 @@ struct counted_device::session {
 };
 
 counted_device::counted_device(unsigned device, format::u64 interval_ns)
-    : number_(device), session_(std::make_unique<session>(device, interval_ns)) {}
+    : interval_ns_(interval_ns), session_(std::make_unique<session>(device, interval_ns)) {}
 
 void counted_device::start() {
   call_pm("cuptiPmSamplingStart", KERNLIGHT_PARAMETERS(CUpti_PmSampling_Start_Params, session_->hardware.get()));
@@ -244,7 +244,7 @@ std::vector<format::counter_sample> counted_device::stop() {
 
 struct counted_device::session {};
 
-counted_device::counted_device(unsigned device, format::u64 /*interval_ns*/) : number_(device) {
+counted_device::counted_device(unsigned /*device*/, format::u64 interval_ns) : interval_ns_(interval_ns) {
   throw unavailable(pm_sampling_is_missing);
 }
 void counted_device::start() { throw unavailable(pm_sampling_is_missing); }

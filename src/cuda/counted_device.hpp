@@ -23,12 +23,12 @@ class counted_device {
   // The first samples since `start`. None if it was stopped so late that the hardware's buffer has overflowed.
   std::vector<format::counter_sample> stop();
 
-  [[nodiscard]] unsigned number() const { return number_; }
+  [[nodiscard]] format::u64 interval_ns() const { return interval_ns_; }
 
  private:
   struct session;  // CUDA's headers have its types only from 12.6 on
 
-  unsigned number_;
+  format::u64 interval_ns_;
   std::unique_ptr<session> session_;
 };
 

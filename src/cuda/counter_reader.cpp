@@ -90,7 +90,7 @@ void counter_reader::prepare(unsigned device, bool changes_turn) {
 void counter_reader::open(unsigned device) {
   end_burst();
   before_opening_ = read_sensors(device);
-  devices_.emplace_front(device, mode_->interval_ns);
+  devices_.emplace_front(device, mode_.value_or(modes::counting()).interval_ns);
 }
 
 void counter_reader::release() noexcept {
@@ -154,7 +154,7 @@ void counter_reader::begin_burst() {
   if (audience == 0) return;
   const own_calls ours(nullptr);
   devices_.front().start();
-  burst_ = {record::now_ns() + counted_device::most_samples * mode_->interval_ns, audience};
+  burst_ = {record::now_ns() + counted_device::most_samples * devices_.front().interval_ns(), audience};
   launches_at_burst_ = launches_;
 }
 

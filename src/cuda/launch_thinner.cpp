@@ -15,7 +15,8 @@ launch_thinner::verdict launch_thinner::judge(const ptx::wire::header& track) {
   if (is_new) {
     if (found != recent_.end()) recent_.erase(found);
     if (recent_.size() == most_overlapping) recent_.pop_back();
-    const bool is_chosen = ++launches_ <= 3 || (std::has_single_bit(launches_) && std::countr_zero(launches_) % 3 == 0);
+    ++launches_;
+    const bool is_chosen = launches_ <= 3 || (std::has_single_bit(launches_) && std::countr_zero(launches_) % 3 == 0);
     recent_.push_front({track.grid_id, launches_, is_chosen && kept_tracks_ < enough_tracks});
     found = recent_.begin();
   }

@@ -73,6 +73,7 @@ void sampler::before_work(const work& next) noexcept {
   const sync::guard lock(mutex_);
   try {
     if (!mode_ || stands_aside_) return;
+    const bool serialized = mode_->serialized;
     latest = {context, version_};
     if (is_first_wide) has_seen_wide_ = true;
     for (source& each : sources_) {
@@ -83,7 +84,7 @@ void sampler::before_work(const work& next) noexcept {
     if (!tried_.insert(context).second) return;
     const own_calls ours(context);
     std::list<source> added;
-    source& each = added.emplace_back(context, mode_->serialized);
+    source& each = added.emplace_back(context, serialized);
     each.hardware.enable(exponent_for(each));
     each.open = {.start = record::now_ns(), .audience = audience};
     sources_.splice(sources_.end(), added);

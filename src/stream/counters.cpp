@@ -132,8 +132,9 @@ class sample_join {
     for (const piece& each : pieces_) has_work[each.sample] = true;
     for (std::size_t at = 1; at + 1 < samples.size(); ++at) {
       const bool is_inner = samples[at - 1].burst == samples[at + 1].burst;
-      const bool is_unexplained = is_inner && !has_work[at - 1] && !has_work[at] && !has_work[at + 1] &&
-                                  samples[at].values[counter::busy_sms] > format::counter_sample::whole / 20;
+      const bool is_unexplained =
+          is_inner && !has_work[at - 1] && !has_work[at] && !has_work[at + 1] &&
+          static_cast<double>(samples[at].values[counter::busy_sms]) > format::counter_sample::whole / 20;
       const bool is_switched = is_inner && has_work[at - 1] && samples[at - 1].values[counter::switching] == 0 &&
                                samples[at].values[counter::switching] > 0;
       if (is_unexplained || is_switched) foreign_bursts.insert(samples[at].burst);
