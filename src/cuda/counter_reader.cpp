@@ -1,6 +1,7 @@
 #include "cuda/counter_reader.hpp"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include "cuda/device_memory.hpp"
 #include "cuda/nvml.hpp"
@@ -91,6 +92,25 @@ void counter_reader::open(unsigned device) {
   end_burst();
   before_opening_ = read_sensors(device);
   devices_.emplace_front(device, mode_.value_or(modes::counting()).interval_ns);
+  stop_before_exit();
+}
+
+// CUPTI loads its profiler late, so `exit` destroys that before it ends the sessions, and a burst that is decoded then
+// never ends. Before all else it destroys its own thread's objects, which also covers what CUPTI makes later still.
+void counter_reader::stop_before_exit() {
+  struct stopper {
+    ~stopper() {
+      if (process != getpid()) return;
+      const sync::guard lock(reader.mutex_);
+      reader.release();
+      reader.has_failed_ = true;
+    }
+    counter_reader& reader;
+    pid_t process = getpid();
+  };
+  static const stopper for_any_thread{*this};
+  if (gettid() != getpid()) return;
+  static thread_local const stopper for_the_main_thread{*this};
 }
 
 void counter_reader::release() noexcept {

@@ -16,7 +16,7 @@ class counter_reader final : public instrument {
  public:
   using u64 = std::uint64_t;
 
-  // Its `before_work` must come before that of `samples`.
+  // Its `before_work` must come before that of `samples`. It must live until the process ends.
   counter_reader(record::recorder& recorder, sampler& samples);
 
   void follow(const modes::selection& open, circumstances now) noexcept override EXCLUDES(mutex_);
@@ -35,6 +35,7 @@ class counter_reader final : public instrument {
 
   void prepare(unsigned device, bool changes_turn) REQUIRES(mutex_);
   void open(unsigned device) REQUIRES(mutex_);
+  void stop_before_exit();
   void release() noexcept REQUIRES(mutex_);
   void tick() noexcept EXCLUDES(mutex_);
   void earn() REQUIRES(mutex_);

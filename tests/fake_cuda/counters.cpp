@@ -1,6 +1,7 @@
 // PM sampling of kernels that give counts at even rates, and NVML's sensors.
 #include <algorithm>
 #include <chrono>
+#include <cstdlib>
 #include <utility>
 
 #include "fake_cuda.hpp"
@@ -58,7 +59,11 @@ int sensor(unsigned* value, unsigned amount) {
 }  // namespace
 
 // NOLINTBEGIN(readability-named-parameter)
-CUptiResult cuptiProfilerInitialize(CUpti_Profiler_Initialize_Params*) { return CUPTI_SUCCESS; }
+CUptiResult cuptiProfilerInitialize(CUpti_Profiler_Initialize_Params*) {
+  // The real one loads libraries here, which `exit` destroys.
+  static const int registered = std::atexit([] { with_counters([] { counters.is_broken = true; }); });
+  return registered == 0 ? CUPTI_SUCCESS : CUPTI_ERROR_UNKNOWN;
+}
 CUptiResult cuptiProfilerHostInitialize(CUpti_Profiler_Host_Initialize_Params*) { return CUPTI_SUCCESS; }
 CUptiResult cuptiProfilerHostGetConfigImage(CUpti_Profiler_Host_GetConfigImage_Params*) { return CUPTI_SUCCESS; }
 CUptiResult cuptiPmSamplingCounterDataImageInitialize(CUpti_PmSampling_CounterDataImage_Initialize_Params*) {

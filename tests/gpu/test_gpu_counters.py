@@ -65,7 +65,7 @@ def test_counters_go_with_pc_sampling_graphs_overlap_and_a_rival():
     assert report("rival.klt").kernels["add_one"]["total_ns"] and "cannot read counters" in report("rival.klt").warnings
 
 
-def test_counters_outlive_a_reset_of_the_device(nvcc):
+def test_counters_outlive_a_reset_of_the_device_and_let_the_program_exit(nvcc):
     Path("main.cu").write_text(f"""
         #include "{ROOT}/tests/gpu/flaws.cu"
         int main() {{
@@ -78,7 +78,7 @@ def test_counters_outlive_a_reset_of_the_device(nvcc):
         }}
     """)
     execute("nvcc", "-arch=native", "main.cu", "-o", "main")
-    cli("run", "--mode", "counters", "--", "./main")
+    cli("run", "--mode", "counters", "--", "./main", timeout=30)
     found = report()
     assert found["complete"] and len(found["kernels"]) == 2
     assert [row["counters"]["dram_read_bytes"] for row in found["kernels"]] == [pytest.approx(1 << 28, rel=0.05)] * 2

@@ -1,12 +1,14 @@
 """The recording of counters and sensors, and the sharing of samples among kernels, on the fake GPU."""
 
 import dataclasses
+import os
 import pickle
+from pathlib import Path
 
 import pytest
 
 import kernlight
-from support import cli, messages, python, report, run, trace
+from support import build_cpp, cli, messages, python, report, run, trace
 
 RATES = """
     import itertools, time
@@ -198,3 +200,19 @@ def test_a_clock_that_the_counters_change_is_told(counting):
     (message,) = messages(python(*counting, code))
     assert "from 1500 to 1100 MHz" in message and report()["complete"] and "Clocks" not in cli("report").stdout
     assert "1,100" in cli("report", "--section", "clocks").stdout
+
+
+@pytest.mark.parametrize("how", ["work()", "std::thread(work).join()"])
+def test_a_burst_ends_before_exit_destroys_cuptis_profiler(fake_gpu, how):
+    Path("main.cpp").write_text(f"""
+        #include <thread>
+        extern "C" void fake_launch(const char*, unsigned long, unsigned);
+        void work() {{
+          for (int turn = 0; turn < 4; ++turn) fake_launch("k", 5'000'000, 7);
+          std::this_thread::sleep_for(std::chrono::milliseconds(30));
+        }}
+        int main() {{ {how}; }}
+    """)
+    build_cpp("main.cpp", "main", "-Wl,--no-as-needed", os.environ["KERNLIGHT_FAKE_CUDA"] + "/libcuda.so.1")
+    cli("run", "--mode", "counters:interval=1ms", "--", "./main")
+    assert report()["complete"] and counters_in()["k"]["bound"] == "latency"
