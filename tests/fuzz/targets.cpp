@@ -135,9 +135,9 @@ bool read_mode(std::string_view input) try {
 std::vector<std::string> mode_texts() {
   return {
       "pcsampling:interval=65536:serialized=true", "auto:kernels=a,b:ctas=1-2:every=3:memory_cap=1048576:keep=all",
-      "counters:interval=2.5us",
       "default:buffer_strategy=flush:buffer_size=4096:optimizations=time_shift,sched_stores,clock32",
-      "mma:granularity=warp_2:sampling_strategy=selective:sampling_options=0,2:buffer_type=global:placement=snapped"};
+      "mma:granularity=warp_2:sampling_strategy=selective:sampling_options=0,2:buffer_type=global:placement=snapped",
+      "counters:interval=2.5us"};
 }
 
 bool instrument_ptx(std::string_view input) try {

@@ -115,6 +115,7 @@ report::row& add_counters(report::row& out, const counted_time& of) {
 
 std::string show_counters(report::row& out, const counted_time& of) {
   const counted& work = of.work;
+  if (of.ns == 0) return {};
   if (const unit bound = work.bound(); bound != unit::unknown) {
     const auto share = bound == unit::latency ? std::nullopt : work.share_of(bound);
     const bool is_typical = share && share->value >= bounding_share;

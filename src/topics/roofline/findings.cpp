@@ -204,7 +204,7 @@ void roofline::find(const question& asked, finding_list& out) const {
       auto line = sum.worst.is_on_the_hottest_line ? sampled.hottest : std::nullopt;
       if (!line) line = defined_at(asked.all, *kernel);
       out.add({rule, stake_ns, its_name + " " + sum.worst.evidence, sum.worst.next_step, its_name, kernel->slowest.path,
-               line ? line : sampled.first});
+               line ? line : sampled.entry});
     }
   }
 }

@@ -30,6 +30,7 @@ class sample_placer {
     } catch (const code::bad_cubin& error) {
       out_.why_no_cubin = error.what();
     }
+    if (const code::source_line* entry = code::users_line(origin_at(table_, 0))) out_.entry = *entry;
     std::set<std::string> files;
     for (const auto& [offset, origin] : table_) {
       for (const code::source_line& place : origin) files.insert(place.file);
@@ -136,9 +137,9 @@ sampled_lines lines_of(const summary& from, const std::string& kernel) {
   }
   if (most == nullptr || most->second.all.samples < least_samples) return {};
   const hot_code code = place_samples(from, *most);
-  if (code.lines.empty() || code.instructions.empty()) return {};
+  if (code.lines.empty()) return {};
   const auto hottest = std::ranges::max_element(code.lines, {}, [](const auto& each) { return each.second.cycles; });
-  return {code.instructions.begin()->second.place, hottest->first};
+  return {code.entry, hottest->first};
 }
 
 }  // namespace kernlight::topics

@@ -15,7 +15,8 @@ struct hot_code {
   std::string kernel, symbol;
   const sampled_code* sampled = nullptr;
   std::string cubin, why_no_cubin;
-  std::string compilation, ptx;  // if it is Triton's
+  std::string compilation, ptx;            // if it is Triton's
+  std::optional<code::source_line> entry;  // of its first instruction
 
   std::map<u64, hot_instruction> instructions;
   // A wait for a barrier or for global memory counts for the line of that barrier or load.
@@ -30,7 +31,7 @@ hot_code place_samples(const summary& from, const sampled_codes::value_type& sam
 
 // Neither is known without enough samples.
 struct sampled_lines {
-  std::optional<code::source_line> first, hottest;
+  std::optional<code::source_line> entry, hottest;
 };
 sampled_lines lines_of(const summary& from, const std::string& kernel);
 
