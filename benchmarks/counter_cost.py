@@ -150,6 +150,14 @@ def cost(works: dict[str, tuple[Work, int]], seconds: float, plain_bytes: int) -
     return figures | {"share of a core": f"{statistics.mean(cores):.2f}", "memory, MB": f"{grown / 1e6:.0f}"}
 
 
+def bytes_while_tracing(works: dict[str, tuple[Work, int]]) -> int:
+    """As in `cost`, but before CUPTI's profiler is loaded, since that stays."""
+    with kernlight.start("traced"), kernlight.start("out"):
+        for each in works.values():
+            seconds_for(*each)
+        return resident_bytes()
+
+
 def coverage(step: Work, steps: int) -> str:
     began = time.perf_counter()
     with kernlight.start(f"steps-{steps}", mode="counters"):
@@ -171,12 +179,13 @@ def main(argument: str) -> None:
         return under_nsight(cycle, step)
     with kernlight.start("plain"):
         seconds_for(step, 30)
-    plain_bytes, launches = resident_bytes(), sum(row["count"] for row in kernels_in("plain.klt")) // 30
+    works = {"the loop": (cycle, 2000), "GPT-2 steps": (step, 30)}
+    plain_bytes, launches = bytes_while_tracing(works), sum(row["count"] for row in kernels_in("plain.klt")) // 30
     # The first session also pays for loading CUPTI's profiler.
     show("All kernels of a step", {f"{steps} steps": coverage(step, steps) for steps in (20, 10, 5, 150)})
     with kernlight.start("loop", mode="counters"):
         seconds_for(cycle, 1000)
-    show("Cost", cost({"the loop": (cycle, 2000), "GPT-2 steps": (step, 30)}, float(argument), plain_bytes))
+    show("Cost", cost(works, float(argument), plain_bytes))
     few_seconds = run_nsight(FEW_METRICS)
     of_loop, of_step = nsight_figures()
     found = agreement(kernels_in("loop.klt"), of_loop, 0) | agreement(kernels_in("steps-150.klt"), of_step, 90_000)

@@ -58,7 +58,8 @@ def test_the_triton_scope_becomes_a_probe(triton):
 
 
 @pytest.mark.parametrize(
-    ("page", "folder"), [("tutorial.md", "examples/tutorial"), ("ranks.md", "."), ("../README.md", ".")]
+    ("page", "folder"),
+    [("tutorial.md", "examples/tutorial"), ("ranks.md", "."), ("counters.md", "."), ("../README.md", ".")],
 )
 def test_commands_print_what_the_page_shows(page, folder, monkeypatch):
     monkeypatch.chdir(ROOT / folder)
