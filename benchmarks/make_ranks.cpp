@@ -1,8 +1,8 @@
 // make_ranks FOLDER RANKS STEPS
 //
-// Writes the recordings of a made-up job, for benchmarks and tests. A step has 99 kernels of about 10 us and then an
-// all-reduce, whose first 100 us overlap them. Rank 1 computes half as long again. Each rank has its own host, whose
-// wall clock is ahead by a millisecond for each rank.
+// Writes the recordings of a made-up job, for benchmarks and tests. A step has 98 kernels of about 10 us, then an
+// all-reduce whose first 100 us overlap them, and then a small one. Rank 1 computes half as long again. Each rank has
+// its own host, whose wall clock is ahead by a millisecond for each rank.
 #include <fmt/format.h>
 
 #include <fstream>
@@ -16,7 +16,8 @@ namespace {
 using namespace kernlight::format;
 
 void write_rank(const std::string& folder, u64 rank, u64 ranks, u64 steps) {
-  constexpr u64 first_kernel = 10, all_reduce = 2, step_scope = 1, start = 1'000'000'000, step_ns = 2'000'000;
+  constexpr u64 first_kernel = 10, all_reduce = 2, its_word = 3, group = 4, step_scope = 1, start = 1'000'000'000,
+                step_ns = 2'000'000;
   std::ofstream file(fmt::format("{}/job.rank{}.klt", folder, rank), std::ios::binary);
   std::minstd_rand noise(static_cast<unsigned>(rank + 1));
   writer out;
@@ -31,20 +32,33 @@ void write_rank(const std::string& folder, u64 rank, u64 ranks, u64 steps) {
   out.add(thread{1, "main"});
   out.add(name{step_scope, 0, name_role::scope, "step"});
   out.add(name{all_reduce, 0, name_role::text, "ncclDevKernel_AllReduce_Sum_f32_RING_LL"});
+  out.add(name{its_word, 0, name_role::text, "all_reduce"});
+  out.add(name{group, 0, name_role::text, "0"});
   for (u64 at = 0; at < 33; ++at) out.add(name{first_kernel + at, 0, name_role::text, fmt::format("layer_{}", at)});
-  u64 launches = 0;
+  u64 launches = 0, calls = 0;
   const auto run = [&](u64 which, u64 stream, u64 from, u64 until) {
     out.add(launch{++launches, 1, step_scope, from - 5000, which});
     out.add(kernel{{launches, step_scope, from, until - from, 0, stream}, which, which, 1024, 1, 1, 128, 1, 1, 32});
   };
+  const auto communicate = [&](u64 bytes, u64 from, u64 until) {
+    run(all_reduce, 8, from, until);
+    ++calls;
+    out.add(
+        collective{{calls, 1, step_scope, 0, from - 6000, its_word, group, 0, ranks, 1, 1, rank + 1, 0, calls, bytes},
+                   launches,
+                   from,
+                   until - from});
+  };
   for (u64 step = 0; step < steps; ++step) {
     const u64 began = start + (step + 1) * step_ns;
     u64 now = began + 10'000;
-    for (u64 at = 0; at < 99; ++at) {
+    for (u64 at = 0; at < 98; ++at) {
       const u64 from = std::exchange(now, now + (rank == 1 ? 15'000 : 10'000) + noise() % 256);
       run(first_kernel + at % 33, 7, from, now);
     }
-    run(all_reduce, 8, now - 100'000, began + 1'700'000 + noise() % 2000);
+    const u64 reduced = began + 1'680'000 + noise() % 2000;
+    communicate(32U << 20, now - 100'000, reduced);
+    communicate(4, reduced, began + 1'700'000 + noise() % 2000);
     out.add(scope{1, step_scope, began, 1'800'000});
     if (step % 200 == 199) {
       out.add(checkpoint{now});

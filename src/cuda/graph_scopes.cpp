@@ -23,7 +23,8 @@ void graph_scopes::graph_destroyed(CUgraph graph) {
   graphs_.erase(graph);
 }
 
-void graph_scopes::node_created(CUgraph graph, u64 node, record::position where, record::call_pointer call) {
+void graph_scopes::node_created(CUgraph graph, u64 node, record::position where, record::call_pointer call,
+                                record::u32 correlation) {
   const sync::guard lock(mutex_);
   const auto found = graphs_.find(graph);
   const record::position began = found == graphs_.end() ? record::position{} : found->second;
@@ -31,7 +32,8 @@ void graph_scopes::node_created(CUgraph graph, u64 node, record::position where,
         {{names.common_ancestor(began.path, where.path), names.common_ancestor(began.python_path, where.python_path)},
          where,
          true,
-         std::move(call)});
+         std::move(call),
+         correlation});
 }
 
 void graph_scopes::node_cloned(u64 node, u64 original) {

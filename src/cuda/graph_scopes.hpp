@@ -17,7 +17,8 @@ class graph_scopes {
  public:
   void graph_created(CUgraph graph, record::position where);
   void graph_destroyed(CUgraph graph);
-  void node_created(CUgraph graph, record::u64 node, record::position where, record::call_pointer call);
+  void node_created(CUgraph graph, record::u64 node, record::position where, record::call_pointer call,
+                    record::u32 correlation);
   void node_cloned(record::u64 node, record::u64 original);
   // From the call `correlation` on, an instance's `node` does what `source` was captured to do.
   void node_updated(record::u64 node, record::u64 source, record::u32 correlation);

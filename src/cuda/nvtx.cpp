@@ -3,6 +3,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "cuda/nccl_ranges.hpp"
 #include "cuda/nvtx_events.hpp"
 #include "record/losses.hpp"
 #include "record/names.hpp"
@@ -50,17 +51,23 @@ int push_in(nvtxDomainHandle_t domain, Given... given) noexcept {
     const nvtx_event event(domain, given...);
     record::enter(lane::scope, owner_of_pushed(domain), event.scope_name(), event.values(),
                   domain == nullptr ? 0 : record::floating | record::may_leak);
+    if (is_nccls(domain)) begin_nccl_range(event);
   });
   return NVTX_NO_PUSH_POP_TRACKING;
 }
 
 int pop_in(nvtxDomainHandle_t domain) noexcept {
+  if (is_nccls(domain)) guarded([] { end_nccl_range({}); });
   record::exit_checking_order(owner_of_pushed(domain), {});
   return NVTX_NO_PUSH_POP_TRACKING;
 }
 
 int pop_with(nvtxDomainHandle_t domain, const nvtx_payload* payloads, std::size_t count) noexcept {
-  guarded([&] { record::exit_checking_order(owner_of_pushed(domain), nvtx_event(domain, payloads, count).values()); });
+  guarded([&] {
+    const nvtx_event event(domain, payloads, count);
+    if (is_nccls(domain)) end_nccl_range(event.values());
+    record::exit_checking_order(owner_of_pushed(domain), event.values());
+  });
   return NVTX_NO_PUSH_POP_TRACKING;
 }
 

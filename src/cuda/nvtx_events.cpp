@@ -133,6 +133,8 @@ std::string_view text_in(const definition::field& field, const char* bytes) {
 
 const void* nvtx_handle_for(std::string_view text) { return &record::names[record::names.intern(text)]; }
 
+bool is_nccls(nvtxDomainHandle_t domain) { return registered_text(domain) == "NCCL"; }
+
 std::uint64_t register_nvtx_schema(nvtxDomainHandle_t domain, const nvtx_schema& schema) {
   static std::atomic<u64> next_id = u64{1} << 32;
   enum : std::uint16_t {
@@ -170,7 +172,7 @@ nvtx_event::nvtx_event(nvtxDomainHandle_t domain, const nvtx_payload* payloads, 
 }
 
 nvtx_event::nvtx_event(nvtxDomainHandle_t domain, const nvtxEventAttributes_t* attributes) {
-  if (attributes == nullptr || record::current_audience == 0) return;
+  if (attributes == nullptr || (record::current_audience == 0 && !is_nccls(domain))) return;
   if (const auto& message = attributes->message; message.ascii != nullptr) {
     if (attributes->messageType == NVTX_MESSAGE_TYPE_ASCII) text_ = message.ascii;
     if (attributes->messageType == NVTX_MESSAGE_TYPE_UNICODE) widen(message.unicode);
@@ -203,7 +205,7 @@ void nvtx_event::widen(const wchar_t* text) {
 }
 
 void nvtx_event::read(nvtxDomainHandle_t domain, const nvtx_payload* payloads, std::size_t count) {
-  if (payloads == nullptr || record::current_audience == 0) return;
+  if (payloads == nullptr || (record::current_audience == 0 && !is_nccls(domain))) return;
   std::string_view other_name;
   for (const nvtx_payload& each : std::span(payloads, count)) {
     if (each.bytes == nullptr) continue;

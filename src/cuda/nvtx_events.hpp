@@ -38,6 +38,8 @@ void name_nvtx_category(nvtxDomainHandle_t domain, std::uint32_t category, std::
 
 // A domain or a registered string is the address of its name.
 const void* nvtx_handle_for(std::string_view text);
+// The events of NCCL's domain are read even when no session is active.
+bool is_nccls(nvtxDomainHandle_t domain);
 
 // It borrows what it is given. Its constructors throw std::bad_alloc.
 class nvtx_event {

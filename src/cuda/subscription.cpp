@@ -40,6 +40,7 @@ struct caller_state {
   record::u32 ticket = 0, other_ticket = 0;
   record::u64 waiting_since = 0;  // 0: the present call is not timed
   bool launching = false, is_within_hook = false;
+  record::u32 correlation = 0;
   bool made_graph_node = false;  // within the present call, which was therefore captured and did not run
 };
 constinit thread_local caller_state caller;
@@ -270,6 +271,7 @@ void subscription::on_call(CUpti_CallbackId id, const CUpti_CallbackData& data) 
     // On entry, because the GPU's record can be ready before the call returns.
     state.launching = has_records_.load(std::memory_order_relaxed);
     if (state.launching) [[likely]] {
+      state.correlation = data.correlationId;
       state.launched_from = record::record_launch(static_cast<format::operation>(kind), data.correlationId, name,
                                                   key_of_stream(id, data, kind == call::graph));
     }
@@ -456,7 +458,8 @@ void subscription::on_graph(CUpti_CallbackId id, const CUpti_GraphData& graph) {
   } else if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED) {
     caller.made_graph_node = true;
     notes_.graphs.node_created(graph.graph, id_of(graph.node), caller.launching ? caller.launched_from : here(),
-                               caller.launching ? record::copy_launched_call() : nullptr);
+                               caller.launching ? record::copy_launched_call() : nullptr,
+                               caller.launching ? caller.correlation : 0);
   } else if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED) {
     const record::u64 node = id_of(graph.node);
     notes_.graphs.node_cloned(node, id_of(graph.originalNode));

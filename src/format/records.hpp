@@ -9,6 +9,7 @@
 #include <string_view>
 #include <tuple>
 
+#include "format/collective_records.hpp"
 #include "format/columns.hpp"
 #include "format/counter_records.hpp"
 #include "format/memory_records.hpp"
@@ -122,6 +123,7 @@ struct device {
   u64 clock_khz = 0, memory_clock_khz = 0, memory_bus_bits = 0, l2_bytes = 0;
   u64 threads_per_sm = 0, blocks_per_sm = 0, registers_per_sm = 0, shared_bytes_per_sm = 0;
   u64 driver_version = 0, cupti_version = 0;
+  u64 pci_address = 0;  // its domain << 16, bus << 8 and device, which tell it from the others of its host
   static void columns(auto& r, auto&& f) {
     f(as::number("device", r.id), as::text("name", r.name), as::number("major", r.major), as::number("minor", r.minor),
       as::number("multiprocessors", r.multiprocessors), as::number("memory_bytes", r.memory_bytes),
@@ -129,7 +131,8 @@ struct device {
       as::number("memory_bus_bits", r.memory_bus_bits), as::number("l2_bytes", r.l2_bytes),
       as::number("threads_per_sm", r.threads_per_sm), as::number("blocks_per_sm", r.blocks_per_sm),
       as::number("registers_per_sm", r.registers_per_sm), as::number("shared_bytes_per_sm", r.shared_bytes_per_sm),
-      as::number("driver_version", r.driver_version), as::number("cupti_version", r.cupti_version));
+      as::number("driver_version", r.driver_version), as::number("cupti_version", r.cupti_version),
+      as::maybe("pci_address", r.pci_address));
   }
 };
 
@@ -551,9 +554,10 @@ struct overhead {
 };
 
 // In the order of their tables within a chunk: what a record refers to comes before it.
-using all_records = std::tuple<process, trim, name, thread, device, compilation, artifact, content, trial, call,
-                               measurement, metric, open_scope, scope, step_mark, operator_call, host_wait, paced_step,
-                               overhead, memory_reading, allocation, launch, kernel, kernel_total, transfer, gpu_clock,
-                               track_part, stall, counter_sample, device_reading, pause, loss, note, checkpoint>;
+using all_records =
+    std::tuple<process, trim, name, thread, device, compilation, artifact, content, trial, call, measurement, metric,
+               open_scope, scope, step_mark, operator_call, host_wait, paced_step, overhead, memory_reading, allocation,
+               launch, kernel, kernel_total, transfer, open_collective, collective, gpu_clock, track_part, stall,
+               counter_sample, device_reading, pause, loss, note, checkpoint>;
 
 }  // namespace kernlight::format

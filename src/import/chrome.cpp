@@ -7,6 +7,7 @@
 #include "format/inputs.hpp"
 #include "import/foreign_trace.hpp"
 #include "import/importers.hpp"
+#include "import/torch_collectives.hpp"
 #include "text/scan.hpp"
 
 namespace kernlight::importers {
@@ -48,6 +49,7 @@ struct chrome_event {
   bool has_path = false;
   torch_arguments torch;
   torch_memory memory;
+  torch_collective collective;
 };
 
 format::memory memory_named(string_view name) {
@@ -138,6 +140,7 @@ class chrome_import {
     event_.has_path = event_.has_details = false;
     event_.torch.clear();
     event_.memory = {};
+    event_.collective.clear();
     if (std::exchange(event_.has_shape, false)) event_.shape = {};
     json_.object([&](string_view key) { read_member(key); });
   }
@@ -193,7 +196,8 @@ class chrome_import {
       if (!is_protons || event_.path.size() < 2) return;
       event_.path.pop_back();
       event_.path.erase(event_.path.begin());
-    } else if (!event_.torch.read(key, json_) && !event_.memory.read(key, json_)) {
+    } else if (!event_.torch.read(key, json_) && !event_.memory.read(key, json_) &&
+               !event_.collective.read(key, json_)) {
       event_.has_details = event_.has_details || key == "kernel_details";
       key == "name" ? void(event_.label = json_.scalar()) : json_.skip();
     }
@@ -307,10 +311,15 @@ class chrome_import {
       const std::size_t digits = std::min(event.thread.size(), event.thread.find_first_of("0123456789"));
       given.stream = text::leading_number(string_view(event.thread).substr(digits)).value_or(0);
     }
-    const std::array<u64, 2> identity = {format::hash({reinterpret_cast<const char*>(&given), sizeof given}),
-                                         format::hash(event.name) + static_cast<u64>(operation)};
+    const bool is_collective = event.collective.has_group() && operation == format::operation::kernel;
+    const std::array<u64, 2> identity = {
+        format::hash({reinterpret_cast<const char*>(&given), sizeof given}),
+        format::hash(event.name) + static_cast<u64>(operation) + (is_collective ? event.collective.hash() : 0)};
     const auto [shape, is_new] = shapes_({reinterpret_cast<const char*>(identity.data()), sizeof identity});
     if (is_new) trace_.shapes.push_back(shape_of(event.name, given, operation));
+    if (is_new && is_collective) trace_.shapes.back().collective = event.collective.call(event.name, out_);
+    if (is_collective && event.collective.sequence() != 0 && event.correlation != 0)
+      trace_.sequences[event.correlation] = event.collective.sequence();
     u64 path = event.has_path ? 0 : foreign_trace::none;
     for (std::size_t at = 0; event.has_path && at < event.path.size(); ++at)
       path = out_.name(event.path[at], path, format::name_role::scope);

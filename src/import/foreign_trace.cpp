@@ -152,6 +152,23 @@ class trace_writer {
       write_scope(each, path_below(0, from_.kinds[each.kind]), format::scope::floating);
   }
 
+  void write_collective(const format::collective_call& given, const format::gpu_work& work, u64 correlation,
+                        const call* launch) {
+    format::collective row{given, work.launch, work.start, work.duration, work.device};
+    row.id = ++collectives_, row.path = work.path, row.site = work.site;
+    row.time = launch != nullptr ? time_of(launch->start) : work.start;
+    if (launch != nullptr) row.thread = thread_id(launch->thread);
+    const bool is_message = row.peer_plus_one != 0;
+    if (const auto known = from_.sequences.find(correlation);
+        known != from_.sequences.end() && !is_message && work.graph == 0) {
+      row.sequence = known->second;
+    } else {
+      row.sequence = ++counts_[{row.group, row.first_rank_plus_one, row.peer_plus_one, is_message ? row.name : 0}];
+      row.flags |= format::collective::counted;
+    }
+    out_.add(row);
+  }
+
   void write_work() {
     auto& calls = from_.calls;
     sort_runs(calls, [](const call& a, const call& b) { return a.correlation < b.correlation; });
@@ -179,13 +196,15 @@ class trace_writer {
         out_.add(launch);
       }
       shape.kernel ? out_.add(*shape.kernel) : out_.add(shape.transfer);
+      if (shape.collective) write_collective(*shape.collective, work, each.correlation, has_call ? &*found : nullptr);
       out_.covers(work.start + work.duration);
     }
   }
 
   foreign_trace& from_;
   builder& out_;
-  u64 shift_ = 0;
+  u64 shift_ = 0, collectives_ = 0;
+  std::map<std::array<u64, 4>, u64> counts_;
   std::vector<u64> ids_;
   std::vector<bool> introduced_;
   std::optional<std::size_t> main_thread_;

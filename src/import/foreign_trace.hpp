@@ -44,6 +44,7 @@ struct foreign_trace {
   struct shape {
     std::optional<format::kernel> kernel;
     format::transfer transfer;
+    std::optional<format::collective_call> collective;  // that the kernel runs
   };
   struct allocation {
     time start;
@@ -61,6 +62,7 @@ struct foreign_trace {
   std::deque<work> works;
   std::deque<allocation> allocations;
   std::vector<shape> shapes;
+  std::unordered_map<u64, u64> sequences;  // of collectives, by correlation. Only newer traces have them
   std::vector<thread> threads;
   std::vector<kind> kinds;
   format::process process;

@@ -19,7 +19,8 @@ void loaded_object::for_each(const std::function<void(const loaded_object&)>& vi
 bool loaded_object::holds(const void* address) const { return has(PT_LOAD, reinterpret_cast<ElfW(Addr)>(address)); }
 
 // NOLINTBEGIN(performance-no-int-to-ptr): ELF gives addresses as numbers
-void loaded_object::redirect(std::span<const redirection> all) const {
+std::size_t loaded_object::redirect(std::span<const redirection> all) const {
+  std::size_t count = 0;
   const auto* symbols = reinterpret_cast<const ElfW(Sym)*>(entry(DT_SYMTAB));
   const auto* texts = reinterpret_cast<const char*>(entry(DT_STRTAB));
   for (const auto& [table, size] : {std::pair(DT_JMPREL, DT_PLTRELSZ), std::pair(DT_RELA, DT_RELASZ)}) {
@@ -27,14 +28,18 @@ void loaded_object::redirect(std::span<const redirection> all) const {
     for (const auto& each :
          std::span(reinterpret_cast<const ElfW(Rela)*>(entry(table)), entry(size) / sizeof(ElfW(Rela)))) {
       const auto type = ELF64_R_TYPE(each.r_info);
-      if (type != R_X86_64_JUMP_SLOT && type != R_X86_64_GLOB_DAT) continue;
+      if (type != R_X86_64_JUMP_SLOT && type != R_X86_64_GLOB_DAT && (type != R_X86_64_64 || each.r_addend != 0))
+        continue;
       const std::string_view name = texts + symbols[ELF64_R_SYM(each.r_info)].st_name;
       for (const redirection& to : all) {
-        // If the real function is this object's own stub, it would come round to us again.
-        if (name == to.name && to.real != nullptr && !holds(to.real)) store(base_ + each.r_offset, to.replacement);
+        // If the real function is the program's own stub, it would come round to us again.
+        if (name != to.name || to.real == nullptr || (name_.empty() && holds(to.real))) continue;
+        store(base_ + each.r_offset, to.replacement);
+        ++count;
       }
     }
   }
+  return count;
 }
 
 // A sanitizer would object to the gaps between variables.

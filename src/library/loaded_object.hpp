@@ -21,8 +21,9 @@ class loaded_object {
     std::string_view name;
     void *real, *replacement;
   };
-  // Where it imports these by name. Another thread must not be loading it.
-  void redirect(std::span<const redirection> all) const;
+  // Where it refers to these by name, in virtual tables too. Another thread must not be loading it. Returns in how many
+  // places.
+  std::size_t redirect(std::span<const redirection> all) const;
   // Where it keeps their addresses in variables, unless those take more than `most_bytes`.
   void replace_pointers(std::span<const redirection> all, std::size_t most_bytes) const;
 

@@ -13,6 +13,7 @@
 #include "library/exec.hpp"
 #include "library/profiler_calls.hpp"
 #include "library/torch_allocator.hpp"
+#include "library/torch_gloo.hpp"
 #include "record/annotations.hpp"
 #include "record/kernel_notes.hpp"
 #include "record/names.hpp"
@@ -237,8 +238,11 @@ note_calls own_note_calls() {
 
 site_calls own_site_calls() {
   const auto on_torch_loaded = [](std::string_view version, bool is_release_build) {
-    return torch::on_loaded(version, is_release_build,
-                            [](std::string text) { local->recorder().note(std::move(text), 0); });
+    const auto note = [](std::string text) { local->recorder().note(std::move(text), 0); };
+    std::string refusal = torch::on_loaded(version, is_release_build, note);
+    if (refusal.empty() && !watch_torch_gloo())
+      note("Gloo's collectives are not recorded, because this build of PyTorch hides its functions.");
+    return refusal;
   };
   const auto leave_out_operators = [] {
     local->recorder().leave_out_operators();

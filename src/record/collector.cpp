@@ -53,6 +53,7 @@ std::filesystem::path collector::close(session_id session, u64 end) {
       write_scope(*file, scope, end, format::scope::unfinished);
     }
   }
+  collectives_.announce(end, file.get());
   write_losses();
   file->finish();
 
@@ -133,6 +134,7 @@ void collector::drain_threads() {
   for (const early_exit& exit : second_try) on_exit(exit.header, exit.start_ticks, exit.end_ticks);
   std::erase_if(early_exits_,
                 [&](const early_exit& exit) { return on_exit(exit.header, exit.start_ticks, exit.end_ticks); });
+  collectives_.settle(began, clock_);
   for (const auto& [id, file] : sinks_) file->release_held(drained_at_);
   memory_.write(began, clock_, [this](audience_id id) -> const auto& { return sinks_of(id); });
 }
@@ -201,6 +203,12 @@ void collector::drain_threads() {
         break;
       case event::block: at = memory_.add_block(header, at + 1); break;
       case event::memory: at = memory_.add_event(at + 1); break;
+      case event::collective: at = collectives_.begin(header, at + 1, clock_); break;
+      case event::collective_return:
+        collectives_.on_return(thread.id);
+        at += 1;
+        break;
+      case event::collective_end: at = collectives_.end_on_host(header, at + 1); break;
       case event::text:
         on_text(thread, header, {reinterpret_cast<const char*>(at + 2), at[1]});
         at += 2 + words_for(at[1]);
@@ -349,6 +357,7 @@ void collector::on_launch(const thread_state& thread, event_header header, const
                                                 .operation = static_cast<format::operation>(header.detail),
                                                 .call = std::move(call)});
   write_launch(thread, launch, launch.time, 0);
+  collectives_.on_launch(thread.id, launch);
 }
 
 [[gnu::noinline]] void collector::on_withdraw(const thread_state& thread, u64 ticks, u32 correlation) {
@@ -357,6 +366,7 @@ void collector::on_launch(const thread_state& thread, event_header header, const
   launch->answered = true;
   write_launch(thread, *launch, clock_.to_ns(ticks), format::launch::withdrawn);
   launch->call.reset();
+  collectives_.on_withdraw(*launch);
 }
 
 void collector::write_launch(const thread_state& thread, const indexed_launch& launch, u64 time, u64 flags) {
@@ -386,6 +396,7 @@ void collector::add_work(Work& work, u32 correlation, const captured_at& node) {
       work.launch_name = launch->name;
       own_call = std::move(launch->call);
     }
+    collectives_.on_kernel(work, *launch, node.correlation);
   }
   if (launch->operation != format::operation::graph && (is_kernel || launch->operation != format::operation::kernel)) {
     launch->answered = true;
@@ -440,6 +451,9 @@ void collector::flush() {
         file->scope_ran(scope.path, scope.start, now_ns() - std::min(now_ns(), scope.start), false);
     }
   }
+  // The GPU's records of those that have finished are less late than that.
+  constexpr u64 overdue_ns = 1'000'000'000;
+  collectives_.announce(drained_at_ - std::min(drained_at_, overdue_ns));
   write_losses();
   for (const auto& [id, file] : sinks_) {
     file->release_held(drained_at_);

@@ -4,6 +4,7 @@
 #include <map>
 #include <unordered_map>
 
+#include "record/collective_writer.hpp"
 #include "record/launch_index.hpp"
 #include "record/memory_writer.hpp"
 #include "sync/mutex.hpp"
@@ -17,6 +18,7 @@ struct captured_at {
   position base, path;
   bool known = false;
   call_pointer call;
+  u32 correlation = 0;  // of the launch that became the node
 };
 
 // Turns the events of all threads, and the GPU's records, into the records of each session's file.
@@ -102,6 +104,7 @@ class collector {
 
   thread_registry& threads_;
   memory_writer memory_;
+  collective_writer collectives_{[this](audience_id id) -> const auto& { return sinks_of(id); }};
   sync::mutex commands_mutex_;
   std::vector<std::function<void(collector&)>> commands_ GUARDED_BY(commands_mutex_);
 

@@ -31,9 +31,13 @@ enum class event : std::uint8_t {
   paced_step,        // index, end and duration in nanoseconds; the path is its scope, and `detail` has its tracing and,
                      // above two bits, its source
   block,  // time, address, bytes << 8 | device, allocated, reserved; the path is its site, and `detail` 1 for a release
-  memory,  // a `memory_event`
-  text,    // the size and the bytes of a piece of the next metric's or measurement's text; `detail` is 1 for the first
-           // piece
+  memory,      // a `memory_event`
+  collective,  // time, its work if the host runs it, then the size and the bytes of a `collective_call`, whose path is
+               // both of a position's
+  collective_return,
+  collective_end,  // work, start, end; `detail` is 1 if it has failed
+  text,  // the size and the bytes of a piece of the next metric's or measurement's text; `detail` is 1 for the first
+         // piece
 };
 
 inline constexpr u32 call_tick_bits = 44;

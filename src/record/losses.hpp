@@ -19,10 +19,11 @@ enum class loss : std::uint8_t {
   probe_overwritten,
   probe_unfinished,
   samples,
-  sites
+  sites,
+  collectives
 };
 
-inline constexpr std::array<std::string_view, 12> loss_texts = {
+inline constexpr std::array<std::string_view, 13> loss_texts = {
     "host events, because the program made them faster than they could be written",
     "names, because the process has used up the limit of a million; put changing values in metrics, not in names",
     "scopes nested deeper than 1024",
@@ -36,6 +37,7 @@ inline constexpr std::array<std::string_view, 12> loss_texts = {
     "PC samples, because they came faster than they could be taken; raise the interval",
     "places from which operators were called, past the limit of half a million; keep changing values out of ranges' "
     "names",
+    "collectives, because more than 65,536 had not finished",
 };
 
 constexpr std::string_view text_of(loss kind) { return loss_texts[static_cast<std::size_t>(kind)]; }

@@ -37,6 +37,8 @@ struct thread_state : std::enable_shared_from_this<thread_state> {
   std::array<expected_call, 2> calls;
   const expected_call* launched_call = nullptr;  // that of the latest launch
 
+  bool is_in_collective = false;
+
   // Only the collector touches it: the pieces of a text, which may come in different drains.
   mutable std::string gathered_text;
 

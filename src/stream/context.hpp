@@ -175,6 +175,7 @@ class context {
   static u64 time_of(const format::device_reading& reading) { return reading.time; }
   static u64 time_of(const format::operator_call& call) { return call.start; }
   static u64 time_of(const format::host_wait& wait) { return wait.start; }
+  static u64 time_of(const format::collective_call& call) { return call.time; }
   static u64 time_of(const format::paced_step& step) { return step.end; }
   static u64 time_of(const format::step_mark& mark) { return mark.time - std::min(mark.time, mark.duration); }
 

@@ -7,6 +7,7 @@
 
 #include "format/bytes.hpp"
 #include "format/limits.hpp"
+#include "text/scan.hpp"
 
 namespace kernlight::stream {
 
@@ -41,7 +42,16 @@ std::string demangle(const std::string& symbol) {
 }
 
 bool is_collective(std::string_view kernel) {
-  return kernel.starts_with("nccl") || kernel.starts_with("void nccl") || kernel.starts_with("rccl");
+  // Without the arguments of its template and its parameters, which may name anything.
+  constexpr std::string_view unnamed = "(anonymous namespace)::";
+  if (kernel.starts_with("void ")) kernel.remove_prefix(5);
+  if (kernel.starts_with(unnamed)) kernel.remove_prefix(unnamed.size());
+  const std::string_view function = kernel.substr(0, kernel.find_first_of("<("));
+  if (function.starts_with("nccl") || function.starts_with("rccl") || function.starts_with("msccl")) return true;
+  if (function.starts_with("triton_") || text::has_any(function, "layout")) return false;
+  return text::has_any(function, "deep_ep:: dpsk::ep::") || text::has_any(function, "nvshmem _on_stream_kernel") ||
+         text::has_any(function, "symmetric_memory:: multimem_ _shot_all_reduce") ||
+         text::has_any(function, "cross_device_reduce quickreduce allreduce_fusion ShotAllReduce");
 }
 
 std::string transfer_name(const format::transfer& transfer) {

@@ -42,7 +42,7 @@ class file_names {
 // The C++ name of a mangled symbol. Any other text comes back as it is.
 std::string demangle(const std::string& symbol);
 
-// Of NCCL and its like.
+// Whether it moves data between ranks, or waits for them. It takes the demangled name.
 bool is_collective(std::string_view kernel);
 
 // Such as "copy pinned to device".

@@ -25,6 +25,10 @@ struct site {
   bool is_in_attention = false;        // within `scaled_dot_product_attention`, or its backward pass
 
   [[nodiscard]] bool is_in_aten() const { return op != nullptr && op->text.starts_with("aten::"); }
+  // Whether it hands a collective to its backend, or waits for one.
+  [[nodiscard]] bool communicates() const {
+    return text.starts_with("c10d::") || text.starts_with("_c10d_functional::");
+  }
 
   // Of `module` and `line`. They are empty without those.
   [[nodiscard]] std::string_view module_class() const;

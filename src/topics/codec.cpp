@@ -44,6 +44,9 @@ class archive {
     pass(column.held());
   }
   void pass(double& real) { real = std::bit_cast<double>(number(std::bit_cast<u64>(real))); }
+  void pass(float& real) {
+    real = std::bit_cast<float>(static_cast<std::uint32_t>(number(std::bit_cast<std::uint32_t>(real))));
+  }
   void pass(format::value& whole) {
     std::string bytes = format::encode(whole);
     pass(bytes);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "topics/clocks/clocks.hpp"
+#include "topics/collectives/collectives.hpp"
 #include "topics/compilations/compilations.hpp"
 #include "topics/devices/devices.hpp"
 #include "topics/files/files.hpp"
@@ -23,8 +24,8 @@
 
 namespace kernlight::topics {
 
-using all_topics = std::tuple<out_of_memory, files, devices, unfinished, steps, clocks, findings, memory, operators,
-                              modules, kernels, roofline, signatures, transfers, scopes, metrics, probes, ranks,
-                              samples, rates, compilations, overhead, missing>;
+using all_topics = std::tuple<out_of_memory, hangs, files, devices, unfinished, steps, clocks, findings, memory,
+                              operators, modules, kernels, roofline, signatures, transfers, scopes, metrics, probes,
+                              collectives, ranks, samples, rates, compilations, overhead, missing>;
 
 }  // namespace kernlight::topics

@@ -108,6 +108,7 @@ report::document describe_live(const summary& all, std::string heading) {
   }
   const auto top = [&](std::size_t most) { return question{.all = all, .top = most, .is_brief = true}; };
   out_of_memory::describe(top(1), shown);
+  hangs::describe(top(1), shown);
   all.of<steps>().describe(top(3), shown);
   all.of<clocks>().describe(top(3), shown);
   findings::describe(top(3), shown);

@@ -7,6 +7,7 @@
 #include <cstring>
 #include <memory>
 #include <span>
+#include <string>
 #include <string_view>
 
 namespace kernlight::torch::abi {
@@ -23,8 +24,8 @@ template <class Field>
 
 // An argument of an operator: c10::IValue.
 struct value {
-  enum : std::uint8_t { tensor = 1, integer = 5, flag = 10, list = 14 };
-  static constexpr std::size_t items_at = 16;  // within a list
+  enum : std::uint8_t { tensor = 1, integer = 5, flag = 10, tuple = 11, string = 12, list = 14 };
+  static constexpr std::size_t items_at = 16;  // within a list, a tuple or a string
 
   union {
     const void* object;
@@ -35,6 +36,15 @@ struct value {
 
   [[nodiscard]] std::span<const value> items() const {
     return {read<const value*>(object, items_at), read<const value*>(object, items_at + 8)};
+  }
+  // Those of a tuple of at most three, which follow their number. A longer one gives none.
+  [[nodiscard]] std::span<const value> members() const {
+    return {reinterpret_cast<const value*>(static_cast<const char*>(object) + items_at + 8),
+            read<std::size_t>(object, items_at)};
+  }
+  [[nodiscard]] std::string_view text() const {
+    if (tag != string) return {};
+    return *reinterpret_cast<const std::string*>(static_cast<const char*>(object) + items_at);
   }
 };
 
@@ -74,6 +84,13 @@ struct storage {
   std::array<std::uint64_t, 2> deleter;
   device place;
   std::int64_t bytes;  // negative if they are symbolic
+};
+
+// The beginning of a c10d::Backend.
+struct backend {
+  std::array<std::uint64_t, 2> counts;
+  int rank, size, debug_level;
+  std::string name, description;
 };
 
 // By the number of c10::ScalarType.

@@ -3,9 +3,11 @@
 #include <fmt/format.h>
 
 #include "format/inputs.hpp"
+#include "record/collectives.hpp"
 #include "record/losses.hpp"
 #include "record/sites.hpp"
 #include "record/step_ends.hpp"
+#include "torch/collectives.hpp"
 #include "torch/forward_sites.hpp"
 #include "torch/inputs.hpp"
 #include "torch/library.hpp"
@@ -56,7 +58,7 @@ void tell_of_inputs() {
 struct loose_call final : abi::context {
   std::shared_ptr<thread_state> owner;
   open_call call;
-  bool is_on_stack = false;
+  bool is_on_stack = false, is_collective = false;
 };
 
 [[gnu::noinline]] const site_cache::entry& add_step(thread_state& thread, u32 parent, u64 key, name_role role,
@@ -147,6 +149,8 @@ std::unique_ptr<abi::context> begin_loose_call(thread_state& thread, const abi::
   } else {
     remember_forward(call, begin_call(thread, call, step_named(thread, parent, name_role::op, name)).site);
   }
+  if (const auto collective = name == collective_marker ? describe_collective(call.inputs()) : std::nullopt)
+    loose->is_collective = record::enter_collective(*collective);
   loose->call = thread.sites.calls.back();
   loose->is_on_stack = !call.is_async();  // the thread goes on with other things meanwhile
   if (!loose->is_on_stack) thread.sites.calls.pop_back();
@@ -171,6 +175,7 @@ std::unique_ptr<abi::context> begin_loose_call(thread_state& thread, const abi::
 [[gnu::noinline]] void end_loose_call(const loose_call& loose) {
   thread_state& thread = record::this_thread();
   record::push_long_call(thread, loose.call, loose.owner->id, record::now_ticks());
+  if (loose.is_collective) record::leave_collective();
   if (!loose.is_on_stack) return;
   if (loose.owner.get() != &thread) return record::end_call_of(*loose.owner, loose.call);
   if (const open_call* opened = record::find_call(thread, loose.call.key)) record::remove_call(thread, *opened);

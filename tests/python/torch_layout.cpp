@@ -1,6 +1,7 @@
 // Compiles only if src/torch/abi.hpp agrees with the installed headers. It needs -fno-access-control.
 #include <ATen/core/ivalue.h>
 #include <ATen/record_function.h>
+#include <torch/csrc/distributed/c10d/Backend.hpp>
 
 #include "torch/abi.hpp"
 
@@ -34,10 +35,21 @@ static_assert(sizeof(c10::IValue) == sizeof(value) && offsetof(c10::IValue, tag)
 static_assert(same(tag::Tensor, value::tensor) && same(tag::Int, value::integer));
 static_assert(same(tag::Bool, value::flag) && same(tag::GenericList, value::list));
 static_assert(offsetof(c10::detail::ListImpl, list) == value::items_at);
+static_assert(same(tag::Tuple, value::tuple) && same(tag::String, value::string));
+static_assert(offsetof(c10::ivalue::ConstantString, str_) == value::items_at);
+static_assert(offsetof(c10::ivalue::Tuple, elements_.inlineSize_) == value::items_at);
+static_assert(offsetof(c10::ivalue::Tuple, elements_.elementsInline_) == value::items_at + 8);
+
+using abi_of::backend;
+static_assert(offsetof(c10d::Backend, rank_) == offsetof(backend, rank));
+static_assert(offsetof(c10d::Backend, size_) == offsetof(backend, size));
+static_assert(offsetof(c10d::Backend, pg_uid_) == offsetof(backend, name));
+static_assert(offsetof(c10d::Backend, pg_desc_) == offsetof(backend, description));
 
 constexpr std::size_t shape_at = offsetof(tensor, sizes_and_strides_);
 static_assert(shape_at == 56 || shape_at == 64);
 static_assert(offsetof(tensor, storage_offset_) == shape_at + offsetof(tensor_shape, storage_offset));
+static_assert(offsetof(tensor, numel_) == shape_at + offsetof(tensor_shape, elements));
 static_assert(offsetof(tensor, data_type_) == shape_at + offsetof(tensor_shape, dtype));
 static_assert(offsetof(tensor, key_set_) == shape_at + sizeof(tensor_shape));
 

@@ -95,7 +95,7 @@ function notices() {
 }
 
 // These have places of their own, or are all among the notices.
-const DRAWN = ["files", "unfinished", "missing", "steps", "findings", "kernels", "scopes", "out_of_memory", "memory"];
+const DRAWN = ["files", "unfinished", "missing", "steps", "findings", "kernels", "scopes", "out_of_memory", "hangs", "memory"];
 
 export function showOverview() {
   const devices = report.files.flatMap((file) => file.devices);
@@ -104,6 +104,7 @@ export function showOverview() {
   const longest = report.files.reduce((most, file) => Math.max(most, file.duration_ns), 0);
   return [
     proseOf("out_of_memory", "Out of memory"),
+    ...sectionsOf("hangs"),
     ...notices(),
     ...sectionsOf("unfinished"),
     figures([

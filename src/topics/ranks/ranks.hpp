@@ -1,18 +1,11 @@
 // The files of one job, side by side.
 #pragma once
 
-#include "topics/question.hpp"
+#include "stream/steps.hpp"
+#include "topics/ranks/clocks.hpp"
+#include "topics/ranks/lateness.hpp"
 
 namespace kernlight::topics {
-
-// What is added to a file's wall clock, to line it up with the others.
-struct clock_shift {
-  enum method : std::uint8_t { wall_clock, same_host, collectives };
-
-  std::int64_t shift_ns = 0;
-  std::optional<u64> uncertainty_ns;
-  method by = wall_clock;
-};
 
 struct rank_row {
   std::size_t file;
@@ -24,32 +17,35 @@ class ranks {
  public:
   static constexpr auto name = "ranks";
 
+  void begin_file(const stream::step_plan& plan, stream::context& /*in*/) { is_on_host_ = !plan.has_gpu_work; }
   void read(const format::kernel& kernel, stream::context& in) {
-    if (const stream::symbol& its = in.symbol_of(kernel.name); its.is_collective) [[unlikely]]
-      add_collective(its, in.facts.on_wall_clock(kernel.start + kernel.duration));
+    if (const stream::symbol& its = in.symbol_of(kernel.name); in.is_steady && !its.is_collective)
+      meter_.add(kernel, its, in.own_ns);
   }
-  void merge(ranks& part, const stream::placement& /*at*/) { ends_.push_back(std::move(part.own_ends_)); }
+  void read(const format::operator_call& call, stream::context& in) {
+    if (is_on_host_ && in.is_steady) meter_.add(call, in);
+  }
+  void end_file(stream::context& in) { work_ = {std::exchange(meter_, {}).finish(in)}; }
+  void merge(ranks& part, const stream::placement& at);
   void finish(const summary& all);
-  void fields(auto& visit) { visit(own_ends_); }
+  void fields(auto& visit) { visit(work_); }
   void describe(const question& asked, report::section& into) const;
+  void find(const question& asked, finding_list& out) const;
 
-  // One for each file with GPU work. Empty unless there are two, or one with collectives.
+  // One for each file with GPU work or collectives. Empty unless there are two, or one with collectives.
   std::vector<rank_row> rows;
+  lateness late;
   // For each file, what turns its times into nanoseconds since the earliest start, and that start in Unix time.
   std::vector<u64> offsets;
   u64 origin = 0;
 
  private:
-  // When some collectives ended, on the wall clock. The keys stand for their names and numbers, so ranks keep the same.
-  using collective_ends = std::map<u64, u64>;
+  void list_rows(const summary& all);
+  void compare_totals(const summary& all);
 
-  void add_collective(const stream::symbol& kernel, u64 end);
-  void align_clocks(const std::vector<stream::file_facts>& of);
-  void compare(const summary& all);
-
-  collective_ends own_ends_;
-  std::map<std::size_t, u64> counts_;  // by symbol
-  std::vector<collective_ends> ends_;
+  bool is_on_host_ = false;
+  workload_meter meter_;
+  std::vector<workload> work_;
   std::vector<clock_shift> clocks_;
 };
 

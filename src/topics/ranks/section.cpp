@@ -25,6 +25,19 @@ std::string describe_alignment(const std::vector<rank_row>& rows, const std::vec
   return fmt::format("  Timelines are aligned: {}.", fmt::join(parts, "; "));
 }
 
+value data_of_delay(const delay& it) {
+  const auto line = it.cause ? it.cause->source() : std::nullopt;
+  return value::map{{"late_ns", it.late_ns},
+                    {"share", it.share},
+                    {"of", it.are_steps ? "steps" : "collectives"},
+                    {"compared", it.rounds},
+                    {"ranks", it.ranks_late},
+                    {"cause", it.cause ? name_of(it.cause->kind) : value()},
+                    {"cause_ns", it.cause ? it.cause_ns : value()},
+                    {"file", line ? line->file : value()},
+                    {"line", line ? line->line : value()}};
+}
+
 void fill_spread(const summary& all, const kernel_row* row, report::row& out) {
   const stream::file_facts& slowest = all.files[row->slowest_file];
   add_times(out.add("name", row->name).add("ranks", row->in_files.count()), row->in_files);
@@ -44,6 +57,7 @@ void ranks::describe(const question& asked, report::section& into) const {
   into.is_object = true;
   into.add("missing", format::list_of(all.missing_ranks));
   into.add("stragglers", stragglers);
+  into.add("moving_lateness", late.moving ? data_of_delay(*late.moving) : value());
 
   std::vector<rank_row> chosen = rows;
   std::stable_sort(chosen.begin(), chosen.end(), [&](const rank_row& a, const rank_row& b) {
@@ -57,6 +71,8 @@ void ranks::describe(const question& asked, report::section& into) const {
     out.add("rank", file.process.rank()).add("path", file.path).add("compute_ns", row.compute_ns);
     out.add("communication_ns", row.communication_ns).add("overlapped_ns", row.overlapped_ns);
     out.add("straggles", unless_empty(row.straggles)).add("aligned_by", alignment_names.at(clock.by));
+    const auto found = late.stragglers.find(row.file);
+    out.add("lateness", found != late.stragglers.end() ? data_of_delay(found->second) : value());
     out.add("clock_shift_ns", clock.shift_ns).add("clock_uncertainty_ns", clock.uncertainty_ns);
     out.show("share", stats::share(row.overlapped_ns, row.communication_ns));
     out.show("process", file.label() + (row.straggles.empty() ? "" : "  STRAGGLER: " + row.straggles));
@@ -68,6 +84,10 @@ void ranks::describe(const question& asked, report::section& into) const {
   std::vector<const kernel_row*> spread = all.of<kernels>().select(asked);
   std::erase_if(spread, [&](const kernel_row* row) { return asked.is_brief && row->in_files.count() == 0; });
   report::block table{.key = "kernels", .rows = report::rows_of(spread, std::bind_front(fill_spread, std::cref(all)))};
+  if (late.moving) {
+    into.say(fmt::format("  Lateness moves among {} ranks. The last arrives {}.", late.moving->ranks_late,
+                         late.moving->describe()));
+  }
   if (rows.size() > 1) {
     into.say(describe_alignment(rows, clocks_));
     table.title = "Each kernel's total across ranks";

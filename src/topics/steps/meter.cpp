@@ -1,6 +1,7 @@
 #include "topics/steps/meter.hpp"
 
 #include "stats/busy_time.hpp"
+#include "topics/collectives/callers.hpp"
 #include "topics/overhead/costs.hpp"
 
 namespace kernlight::topics {
@@ -68,7 +69,7 @@ void step_meter::add(const format::operator_call& call) {
   if (at.loader == &at) add_span(part::data, call.thread, call.site, 0, call.start, call.duration);
   if (plan_.has_gpu_work && call.duration > longest_launch_ns && at.op == &at && at.is_in_aten())
     add_span(part::launching, call.thread, call.site, within_operator, call.start, call.duration);
-  if (!plan_.has_gpu_work && has_steady_ && at.loader == nullptr && (at.outermost_op == &at || at.backward == &at)) {
+  if (!plan_.has_gpu_work && has_steady_ && computes_on_host(at)) {
     sweep_.add(sweep::work{call.start, call.start + call.duration, call.start, narrow(call.thread), narrow(call.site),
                            0, 0, part::compute, false});
   }
@@ -100,6 +101,14 @@ void step_meter::add(const format::transfer& transfer) {
     uploads_.insert(op);
 }
 
+void step_meter::add(const format::collective& collective) {
+  if ((collective.flags & format::collective::on_host) == 0) return;
+  communicates_ = true;
+  if (!plan_.has_gpu_work && !has_steady_) return;
+  sweep_.add(sweep::work{collective.start, collective.start + collective.duration, collective.time,
+                         narrow(collective.thread), narrow(collective.site), 0, 0, part::communication, true});
+}
+
 // By its replay before this one, since the kernels of this one are yet to come.
 std::uint16_t step_meter::size_of_graph(const format::gpu_work& kernel) {
   constexpr std::size_t most_graphs = 1U << 14;
@@ -113,6 +122,7 @@ std::uint16_t step_meter::size_of_graph(const format::gpu_work& kernel) {
 }
 
 void step_meter::add_work(const format::gpu_work& work, part kind) {
+  communicates_ = communicates_ || kind == part::communication;
   u64 cost_ns = 0;
   if (std::exchange(latest_launch_, work.launch) != work.launch) {
     cost_ns = per_launch_ns;
@@ -160,6 +170,8 @@ void step_meter::on_step(u64 end, const budget& spent) {
   if (counts && has_steady_) {
     const u64 ns = spent.total();
     durations_.add(ns);
+    if (communicates_) latest_.emplace_back(in_.facts.on_wall_clock(end), spent);
+    if (latest_.size() > most_kept(in_.facts.process.ranks)) latest_.pop_front();
     for (std::size_t at = 0; at < part_count; ++at) by_part_[at].add(spent.ns[at]);
     if (slowest_.size() < most_slow_steps || ns > slowest_.begin()->first)
       slowest_.emplace(ns, kept_step{index, step_start_, spent, largest_});
@@ -173,8 +185,7 @@ void step_meter::on_step(u64 end, const budget& spent) {
 host_place step_meter::place_of(const place_key& key) {
   const auto& [kind, path, name] = key;
   const stream::site& at = in_.sites[path];
-  host_place place{kind, kind == part::launching ? "" : in_.names[name].text};
-  if (const auto source = at.source()) place.file = source->file, place.line = source->line;
+  host_place place = host_place::at(at, kind, kind == part::launching ? "" : in_.names[name].text);
   if (kind == part::data && at.loader != nullptr) {
     place.what = at.loader->text;
   } else if (kind == part::launching && name == within_operator) {
@@ -187,6 +198,10 @@ host_place step_meter::place_of(const place_key& key) {
                  : at.outermost_op != nullptr ? at.outermost_op->text
                                               : "";
     if (at.backward != nullptr) place.what = place.what.empty() ? "the backward pass" : "backward of " + place.what;
+  } else if (kind == part::communication) {
+    place.what = describe_collective_at(at);
+  } else if (kind == part::other && (at.backward != nullptr || at.outermost_op != nullptr)) {
+    place.what = "before " + (at.backward != nullptr ? "the backward pass" : at.outermost_op->text);
   } else if (kind == part::synchronization && at.outermost_op != nullptr) {
     place.what = at.outermost_op->text;
     place.is_upload = uploads_.contains(at.outermost_op);
@@ -251,6 +266,8 @@ void step_meter::finish(steps& into) {
   into.long_late_ns = long_late_ns_;
   into.stalled_ns = stalled_ns_;
   for (const auto& [key, row] : idle_) into.idle[place_of(key)] += row;
+  if (communicates_)
+    into.by_file = {{{latest_.begin(), latest_.end()}, spent_, durations_.count(), largest_places(into.idle)}};
   plan_.is_paced ? list_slow_paced_steps(into) : list_slow_steps(into);
   if (!plan_.bursts.empty()) {
     into.count = durations_.count();

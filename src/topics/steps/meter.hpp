@@ -20,6 +20,7 @@ class step_meter {
   void add(const format::launch& launch) { launches_ += in_.is_steady && launch.change() > 0 ? 1 : 0; }
   void add(const format::kernel& kernel);
   void add(const format::transfer& transfer);
+  void add(const format::collective& collective);
   void finish(steps& into);
 
  private:
@@ -72,6 +73,8 @@ class step_meter {
   std::array<stats::distribution, part_count> by_part_;
   std::map<place_key, idle_row> idle_;
   std::multimap<u64, kept_step> slowest_;
+  bool communicates_ = false;
+  std::deque<step_cost> latest_;
 
   // With a budget. An end has its step's number, and its burst unless the step was not traced whole.
   paced_steps paced_;

@@ -38,7 +38,7 @@ constexpr std::string_view name_of(part which) {
 constexpr std::string_view words_for(part kind, bool has_gpu) {
   switch (kind) {
     case part::compute: return has_gpu ? "the GPU computes" : "operators run on the CPU";
-    case part::communication: return "the GPU only communicates";
+    case part::communication: return has_gpu ? "the GPU only communicates" : "only collectives run";
     case part::copies: return "the GPU only copies";
     case part::garbage_collection: return "garbage collection";
     case part::compilation: return "compilation";

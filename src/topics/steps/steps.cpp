@@ -1,18 +1,6 @@
 #include "topics/steps/meter.hpp"
 
-#include <fmt/format.h>
-
 namespace kernlight::topics {
-
-std::optional<code::source_line> host_place::source() const {
-  return file.empty() ? std::nullopt : std::optional(code::source_line{file, line});
-}
-
-std::string host_place::label() const {
-  const std::string shown = kind == part::data ? "DataLoader" : what;
-  return file.empty() ? shown
-                      : fmt::format("{}{}{}:{}", shown, shown.empty() ? "" : " at ", code::base_name(file), line);
-}
 
 steps::steps() = default;
 steps::steps(steps&& other) noexcept = default;
@@ -34,6 +22,7 @@ void steps::read(const format::pause& pause, stream::context& /*in*/) { meter_->
 void steps::read(const format::launch& launch, stream::context& /*in*/) { meter_->add(launch); }
 void steps::read(const format::kernel& kernel, stream::context& /*in*/) { meter_->add(kernel); }
 void steps::read(const format::transfer& transfer, stream::context& /*in*/) { meter_->add(transfer); }
+void steps::read(const format::collective& collective, stream::context& /*in*/) { meter_->add(collective); }
 void steps::end_file(stream::context& /*in*/) { std::exchange(meter_, nullptr)->finish(*this); }
 
 void steps::merge(steps& part, const stream::placement& at) {
@@ -42,6 +31,8 @@ void steps::merge(steps& part, const stream::placement& at) {
         std::tie(part.source, part.scope, part.count, part.warm_up, part.start_up_ns);
   }
   paced.merge(part.paced);
+  part.by_file.resize(1);
+  by_file.push_back(std::move(part.by_file[0]));
   for (slow_step& each : part.slow) slow.emplace_back(std::move(each)).file = at.number;
   std::ranges::stable_sort(slow, std::greater(), &slow_step::duration_ns);
   keep_first(slow, most_slow_steps);

@@ -4,33 +4,9 @@
 #include "stats/margin.hpp"
 #include "stream/steps.hpp"
 #include "topics/question.hpp"
-#include "topics/steps/parts.hpp"
+#include "topics/steps/rank_budget.hpp"
 
 namespace kernlight::topics {
-
-// Where the host was, in words that are the same in every file.
-struct host_place {
-  part kind = part::other;
-  std::string what;  // an operator, a call, a range or a module
-  std::string file;
-  u64 line = 0;
-  bool is_upload = false;           // a synchronization within a copy to the GPU
-  bool is_within_operator = false;  // a late launch, for which `what` is the operator that kept the host
-
-  auto operator<=>(const host_place&) const = default;
-  [[nodiscard]] std::optional<code::source_line> source() const;
-  // Such as "aten::item at train.py:48".
-  [[nodiscard]] std::string label() const;
-  void fields(auto& visit) { visit(kind, what, file, line, is_upload, is_within_operator); }
-};
-
-struct idle_row {
-  u64 ns = 0, exposed_ns = 0;  // see sweep.hpp
-  u64 waits = 0;
-
-  void operator+=(const idle_row& more) { ns += more.ns, exposed_ns += more.exposed_ns, waits += more.waits; }
-  void fields(auto& visit) { visit(ns, exposed_ns, waits); }
-};
 
 struct slow_step {
   std::size_t file = 0;
@@ -66,11 +42,12 @@ class steps {
   void read(const format::launch& launch, stream::context& in);
   void read(const format::kernel& kernel, stream::context& in);
   void read(const format::transfer& transfer, stream::context& in);
+  void read(const format::collective& collective, stream::context& in);
   void end_file(stream::context& in);
   void merge(steps& part, const stream::placement& at);
   void fields(auto& visit) {
     visit(source, scope, count, warm_up, start_up_ns, has_gpu, durations, spent, idle, long_late_ns, stalled_ns, slow,
-          paced);
+          paced, by_file);
     for (stats::margin& each : margins) visit(each);
   }
   void describe(const question& asked, report::section& into) const;
@@ -100,6 +77,7 @@ class steps {
   u64 long_late_ns = 0;         // the part of `launching` in gaps of 10 us or more. Without steps, less the two longest
   u64 stalled_ns = 0;           // the part in gaps too long to be the cost of a launch
   std::vector<slow_step> slow;  // the slowest first
+  std::vector<rank_budget> by_file;  // empty for one that does not communicate
 
   // With a budget.
   stats::distribution paced;

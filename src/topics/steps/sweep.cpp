@@ -55,6 +55,7 @@ void sweep::take(const work& next) {
   advance(next.start, &next);
   recording_ns_ += std::exchange(replay_ns_, 0);
   u64& until = until_[static_cast<std::size_t>(next.kind)];
+  if (next.kind == part::communication && next.end > until) communicating_at_ = next.site;
   until = std::max(until, next.end);
   busy_until_ = std::max(busy_until_, next.end);
 }
@@ -71,7 +72,10 @@ void sweep::close_step(u64 latest, const work* next) {
 void sweep::advance(u64 until, const work* next) {
   for (std::size_t kind = 0; kind < until_.size(); ++kind) {
     const u64 end = std::min(until, until_[kind]);
-    if (end > now_) step_.ns[kind] += end - std::exchange(now_, end);
+    if (end <= now_) continue;
+    if (static_cast<part>(kind) == part::communication)
+      to_.on_idle({part::communication, communicating_at_, 0, end - now_, 0});
+    step_.ns[kind] += end - std::exchange(now_, end);
   }
   if (now_ < until) charge_gap(until, next);
 }
@@ -157,7 +161,7 @@ void sweep::note_synchronization(const span& wait) {
 }
 
 void sweep::charge_late_launch(u64 ns, u32 site, u32 name) {
-  if (!has_gpu_) return void(step_[part::other] += ns);
+  if (!has_gpu_) return add_idle({part::other, site, 0, ns, 0});
   const u64 own = take_from(recording_ns_, ns), hidden = take_from(lead_.for_launches, ns - own);
   step_[part::recording] += own;
   if (hidden > 0) add_idle({part::synchronization, lead_.site, lead_.name, hidden, take_from(lead_.for_all, hidden)});

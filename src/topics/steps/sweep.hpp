@@ -38,7 +38,8 @@ class sweep {
     u32 thread, site, name;
     part kind;
   };
-  // Idle time. `exposed_ns` is what a synchronization has kept the GPU's queue from hiding, whatever its cause.
+  // Time without computing or copying. `exposed_ns` is what a synchronization has kept the GPU's queue from hiding,
+  // whatever its cause.
   struct charge {
     part kind;
     u32 site, name;
@@ -94,6 +95,7 @@ class sweep {
 
   u64 now_ = 0, busy_until_ = 0;
   std::array<u64, 3> until_{};  // for each kind of work
+  u32 communicating_at_ = 0;
   budget step_;
   u64 recording_ns_ = 0;                         // by which the host is behind, since it last waited for the GPU
   u64 replay_launched_ = never, replay_ns_ = 0;  // the second only until the replay's first kernel has begun

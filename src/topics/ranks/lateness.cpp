@@ -1,0 +1,165 @@
+#include "topics/ranks/lateness.hpp"
+
+#include "stats/quantile.hpp"
+#include "text/figures.hpp"
+#include "topics/ranks/rounds.hpp"
+#include "topics/summary.hpp"
+
+namespace kernlight::topics {
+namespace {
+
+// A single long delay does not count for more than the others.
+double typical_sum(const late_rounds& rounds) {
+  return rounds.late_ns.empty() ? 0 : stats::quantile(rounds.late_ns, 50) * static_cast<double>(rounds.late_ns.size());
+}
+
+// Where it has most time of that kind beyond its peer's.
+host_place place_of_excess(part kind, const place_times& own, u64 own_steps, const place_times& peer, u64 peer_steps) {
+  host_place worst{kind};
+  double most = 0;
+  for (const auto& [place, ns] : own) {
+    const auto same = std::ranges::find(peer, place, &place_times::value_type::first);
+    const u64 theirs = same != peer.end() ? same->second : peer.size() == most_places ? peer.back().second : 0;
+    const double excess =
+        stats::ratio(ns, std::max<u64>(own_steps, 1)) - stats::ratio(theirs, std::max<u64>(peer_steps, 1));
+    if (place.kind == kind && excess > most) most = excess, worst = place;
+  }
+  return worst;
+}
+
+class group_judge {
+ public:
+  group_judge(const summary& all, const std::vector<workload>& work, const channel& group)
+      : budgets_(all.of<steps>().by_file),
+        work_(work),
+        group_(group),
+        has_gpu_(all.files[group.members[0].file].kernels > 0),
+        rounds_(compare_rounds(group, all.of<collectives>(), budgets_, work, has_gpu_)) {}
+
+  void judge(lateness& out) const {
+    if (rounds_.count < 3) return;
+    std::vector<double> sums;
+    for (const group_rounds::member& each : rounds_.members) sums.push_back(typical_sum(each.late));
+    const double usual_ns = stats::quantile(sums, 50);
+    late_rounds of_others;
+    std::size_t others = 0, worst = 0;
+    for (std::size_t at = 0; at < sums.size(); ++at) {
+      const group_rounds::member& its = rounds_.members[at];
+      const std::size_t file = group_.members[at].file;
+      out.judged.insert(file);
+      if (its.arrival_ns < sums[at] / 2) continue;  // it communicates less, and holds nobody up
+      if (straggles(its.late, usual_ns)) {
+        const delay found = describe(its.late, at, true);
+        if (delay& known = out.stragglers[file]; found.cost_ns() > known.cost_ns()) known = found;
+      } else if (!its.last.late_ns.empty()) {
+        if (others++ == 0 || sums[at] > sums[worst]) worst = at;
+        of_others.late_ns.insert(of_others.late_ns.end(), its.last.late_ns.begin(), its.last.late_ns.end());
+        std::ranges::transform(of_others.excess, its.last.excess, of_others.excess.begin(), std::plus());
+      }
+    }
+    if (others > 1 && of_others.late_ns.size() >= least_rounds &&
+        typical_sum(of_others) >= rounds_.total_ns * rounds_.tolerance) {
+      delay found = describe(of_others, worst, false);
+      found.ranks_late = others;
+      if (!out.moving || found.cost_ns() > out.moving->cost_ns()) out.moving = found;
+    }
+    if (rounds_.exposed_ns > 0)
+      out.transfer_share = std::min(out.transfer_share.value_or(1), rounds_.transfer_ns / rounds_.exposed_ns);
+  }
+
+ private:
+  static constexpr std::size_t least_rounds = 5;
+
+  // It is late in three rounds of four; or now and then, and far more than the median rank.
+  [[nodiscard]] bool straggles(const late_rounds& late, double usual_ns) const {
+    if (4 * late.late_ns.size() >= 3 * rounds_.count) return true;
+    return late.late_ns.size() >= least_rounds &&
+           typical_sum(late) >= std::max(4 * usual_ns, rounds_.total_ns * rounds_.tolerance / 2);
+  }
+
+  [[nodiscard]] delay describe(const late_rounds& late, std::size_t member, bool is_alone) const {
+    const std::size_t own = group_.members[member].file, peer = group_.members[rounds_.members[member].peer].file;
+    const auto count = static_cast<double>(late.late_ns.size());
+    delay made{static_cast<u64>(stats::quantile(late.late_ns, 50)), stats::ratio(late.late_ns.size(), rounds_.count),
+               rounds_.count, rounds_.are_steps, has_gpu_};
+    made.works_alike = work_[own].is_same_as(work_[peer]);
+    part_times excess = late.excess;
+    for (std::size_t at = 0; !rounds_.are_steps && at < part_count; ++at)
+      excess.at(at) = stats::difference(budgets_[own].spent.ns.at(at), budgets_[peer].spent.ns.at(at));
+    excess[static_cast<std::size_t>(part::communication)] = 0;
+    const auto* most = std::ranges::max_element(excess);
+    const double share = *most / typical_sum(late);
+    // Without steps, the budgets hold the start-up too.
+    if (share < 0.4 || (!rounds_.are_steps && share > 2)) return made;
+    const auto kind = static_cast<part>(most - excess.begin());
+    const auto places = [&](std::size_t file) -> const place_times& {
+      return kind == part::compute ? work_[file].places : budgets_[file].places;
+    };
+    made.cause_ns = static_cast<u64>(*most / count);
+    made.cause = kind == part::compute && (made.works_alike || !is_alone)
+                     ? host_place{kind}
+                     : place_of_excess(kind, places(own), budgets_[own].steps, is_alone ? places(peer) : place_times(),
+                                       budgets_[peer].steps);
+    return made;
+  }
+
+  const std::vector<rank_budget>& budgets_;
+  const std::vector<workload>& work_;
+  const channel& group_;
+  bool has_gpu_;
+  group_rounds rounds_;
+};
+
+std::string words_for_cause(const delay& it, const host_place& cause) {
+  const std::string label = cause.label(), line = host_place{part::other, "", cause.file, cause.line}.label();
+  switch (cause.kind) {
+    case part::compute:
+      return it.works_alike  ? "the same work takes it longer"
+             : label.empty() ? "it computes more"
+                             : "it computes more, in " + label;
+    case part::data:
+    case part::garbage_collection:
+    case part::compilation:
+      return fmt::format("{}{}{}", words_for(cause.kind, it.has_gpu), line.empty() ? "" : " at ", line);
+    case part::copies: return "copies";
+    default: return fmt::format("{}{}{}", words_for(cause.kind, it.has_gpu), label.empty() ? "" : ", ", label);
+  }
+}
+
+}  // namespace
+
+std::string delay::describe() const {
+  return fmt::format("{} late {} {:.0f}% of {}{}", text::duration(late_ns), are_steps ? "in" : "at", 100 * share,
+                     are_steps ? "steps" : "collectives", cause ? ": " + words_for_cause(*this, *cause) : "");
+}
+
+bool have_other_jobs(const summary& all, const std::vector<workload>& work, std::size_t one, std::size_t other) {
+  const collectives& found = all.of<collectives>();
+  if (work[one].is_same_as(work[other])) return false;
+  if (work[one].is_foreign_to(work[other])) return true;
+  // Stages send each other messages within a group. Replicas of one stage seldom share such a group.
+  const auto message_groups = [&](std::size_t file) {
+    std::set<std::uint32_t> groups;
+    for (const call_series& each : found.by_file[file].series) {
+      if (each.peer_plus_one != 0) groups.insert(each.group);
+    }
+    return groups;
+  };
+  if (!found.by_file[one].sends_messages || !found.by_file[other].sends_messages) return false;
+  const std::set<std::uint32_t> ours = message_groups(one), theirs = message_groups(other);
+  return ours.empty() || theirs.empty() || std::ranges::find_first_of(ours, theirs) != ours.end();
+}
+
+lateness find_lateness(const summary& all, const std::vector<workload>& work) {
+  lateness made;
+  for (const channel& group : all.of<collectives>().channels) {
+    const auto differs = [&](const channel_member& each) {
+      return have_other_jobs(all, work, group.members[0].file, each.file);
+    };
+    if (!group.is_of_messages && group.members.size() > 1 && std::ranges::none_of(group.members, differs))
+      group_judge(all, work, group).judge(made);
+  }
+  return made;
+}
+
+}  // namespace kernlight::topics

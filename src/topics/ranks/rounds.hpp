@@ -1,0 +1,42 @@
+// Sets the ranks of one group side by side, step by step.
+//
+// All wait in their collectives for the last. So a rank is late by as much as it spends less in communication that
+// nothing overlaps. Sums of the waits in single collectives would count one delay again for each that follows it.
+#pragma once
+
+#include "topics/collectives/channels.hpp"
+#include "topics/ranks/workload.hpp"
+
+namespace kernlight::topics {
+
+using part_times = std::array<double, part_count>;
+
+// The rounds in which a rank was late, against the median of the others.
+struct late_rounds {
+  void add(double ns, const part_times& more);
+
+  std::vector<double> late_ns;
+  part_times excess{};  // of its budgets, summed
+};
+
+struct group_rounds {
+  struct member {
+    late_rounds late;
+    late_rounds last;       // those among them in which no other was later
+    double arrival_ns = 0;  // by which it began collectives after the median rank, summed
+    std::size_t peer = 0;   // a member that was the median
+  };
+
+  // A round is a step, or where there are none a collective.
+  bool are_steps = false;
+  u64 count = 0;
+  double total_ns = 0;
+  double tolerance = 0;                    // the share of a round by which equal ranks may differ
+  double exposed_ns = 0, transfer_ns = 0;  // of the mean rank, and of the last
+  std::vector<member> members;
+};
+
+group_rounds compare_rounds(const channel& group, const call_tables& tables, const std::vector<rank_budget>& budgets,
+                            const std::vector<workload>& work, bool has_gpu);
+
+}  // namespace kernlight::topics
