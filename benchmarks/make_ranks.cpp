@@ -16,7 +16,7 @@ namespace {
 using namespace kernlight::format;
 
 void write_rank(const std::string& folder, u64 rank, u64 ranks, u64 steps) {
-  constexpr u64 first_kernel = 10, all_reduce = 2, its_word = 3, group = 4, step_scope = 1, start = 1'000'000'000,
+  constexpr u64 first_kernel = 10, all_reduce = 2, its_word = 3, group = 4, small_one = 5, step_scope = 1, start = 1'000'000'000,
                 step_ns = 2'000'000;
   std::ofstream file(fmt::format("{}/job.rank{}.klt", folder, rank), std::ios::binary);
   std::minstd_rand noise(static_cast<unsigned>(rank + 1));
@@ -32,6 +32,7 @@ void write_rank(const std::string& folder, u64 rank, u64 ranks, u64 steps) {
   out.add(thread{1, "main"});
   out.add(name{step_scope, 0, name_role::scope, "step"});
   out.add(name{all_reduce, 0, name_role::text, "ncclDevKernel_AllReduce_Sum_f32_RING_LL"});
+  out.add(name{small_one, 0, name_role::text, "ncclDevKernel_AllReduce_Sum_f32_TREE_LL"});
   out.add(name{its_word, 0, name_role::text, "all_reduce"});
   out.add(name{group, 0, name_role::text, "0"});
   for (u64 at = 0; at < 33; ++at) out.add(name{first_kernel + at, 0, name_role::text, fmt::format("layer_{}", at)});
@@ -40,8 +41,8 @@ void write_rank(const std::string& folder, u64 rank, u64 ranks, u64 steps) {
     out.add(launch{++launches, 1, step_scope, from - 5000, which});
     out.add(kernel{{launches, step_scope, from, until - from, 0, stream}, which, which, 1024, 1, 1, 128, 1, 1, 32});
   };
-  const auto communicate = [&](u64 bytes, u64 from, u64 until) {
-    run(all_reduce, 8, from, until);
+  const auto communicate = [&](u64 which, u64 bytes, u64 from, u64 until) {
+ run(which, 8, from, until);
     ++calls;
     out.add(
         collective{{calls, 1, step_scope, 0, from - 6000, its_word, group, 0, ranks, 1, 1, rank + 1, 0, calls, bytes},
@@ -57,9 +58,10 @@ void write_rank(const std::string& folder, u64 rank, u64 ranks, u64 steps) {
       run(first_kernel + at % 33, 7, from, now);
     }
     const u64 reduced = began + 1'680'000 + noise() % 2000;
-    communicate(32U << 20, now - 100'000, reduced);
-    communicate(4, reduced, began + 1'700'000 + noise() % 2000);
+    communicate(all_reduce, 32U << 20, now - 100'000, reduced);
+    communicate(small_one, 4, reduced, began + 1'700'000 + noise() % 2000);
     out.add(scope{1, step_scope, began, 1'800'000});
+    out.add(step_mark{began + 1'800'000});
     if (step % 200 == 199) {
       out.add(checkpoint{now});
       file << out.seal();

@@ -2,12 +2,11 @@
 
 python collectives_program.py nccl|gloo RANKS JOB...
 
-A job may end in a number, to be run again. Where rank 1 is delayed, JOB/planted.json says by how much it measured.
+A job may end in a number, to be run again. Where rank 1 is delayed, JOB.planted has the nanoseconds that it measured.
 """
 
 import contextlib
 import gc
-import json
 import multiprocessing
 import os
 import signal
@@ -240,7 +239,7 @@ def run_rank(rank, store):
         with kernlight.start(f"{job}/job.klt", **options) if is_ours else contextlib.nullcontext():
             globals()[job.rstrip("0123456789")](rank)
         if planted and rank == 1:
-            Path(job, "planted.json").write_text(json.dumps(round(1e9 * statistics.median(planted))))
+            Path(f"{job}.planted").write_text(str(round(1e9 * statistics.median(planted))))
         planted.clear()
     distributed.barrier()
     os._exit(0)

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-pytest.register_assert_rewrite("support", "expectations")
+pytest.register_assert_rewrite("support", "expectations", "collective_checks")
 
 
 @pytest.fixture(autouse=True)

@@ -81,8 +81,54 @@ class Machine:
         with self.within(f"aten::{operator}"):
             self.tell_of_memory("[OutOfMemory]", size)
 
-    def save(self, name="trace.json"):
+    def save(self, name="trace.json", **facts):
         devices = [{"id": 0, "name": "GPU", "numSms": 100, "computeMajor": 9, "computeMinor": 0}]
         devices[0]["totalGlobalMem"] = 10_000_000_000
-        Path(name).write_text(json.dumps({"schemaVersion": 1, "deviceProperties": devices, "traceEvents": self.events}))
+        facts |= {"schemaVersion": 1, "deviceProperties": devices, "traceEvents": self.events}
+        Path(name).write_text(json.dumps(facts))
         return name
+
+
+class Job:
+    """Ranks whose collectives end together, once the last has begun. Each has a host of its own."""
+
+    def __init__(self, ranks):
+        self.ranks = [Machine() for _ in range(ranks)]
+        self.sent_until = [0.0] * ranks
+
+    def collective(self, name, elements, transfer, members=None, *, overlaps=False, peers=None):
+        members = list(members or range(len(self.ranks)))
+        group = peers or members
+        arguments = {"Collective name": name, "In msg nelems": elements, "Out msg nelems": elements, "dtype": "Float"}
+        arguments |= {"Group size": len(group), "Process Group Name": str(group), "Process Group Ranks": str(group)}
+        starts = {}
+        for rank in members:
+            machine = self.ranks[rank]
+            machine.call("cudaLaunchKernel", 5)
+            starts[rank] = max(machine.host, machine.gpu, self.sent_until[rank])
+        end = max(starts.values()) + transfer
+        for rank, start in starts.items():
+            machine = self.ranks[rank]
+            if peers:
+                own = {"Collective name": "send", "Dst Rank": members[1]}
+                arguments |= own if rank == members[0] else {"Collective name": "recv", "Src Rank": members[0]}
+            where = {"correlation": machine.calls, "stream": 9, "device": 0}
+            machine.event("kernel", f"ncclDevKernel_{name}", start, end - start, 9, **arguments, **where)
+            self.sent_until[rank] = end
+            machine.gpu = machine.gpu if overlaps else end
+
+    def send(self, sender, receiver, elements, transfer, group):
+        self.collective("SendRecv", elements, transfer, [sender, receiver], peers=list(group))
+
+    def step(self):
+        for machine, sent_until in zip(self.ranks, self.sent_until, strict=True):
+            machine.gpu = max(machine.gpu, sent_until)
+            machine.step(), machine.synchronize()
+
+    def save(self, folder="job", ahead=lambda rank: 0):
+        """Each rank's clock is ahead by so many microseconds."""
+        Path(folder).mkdir()
+        for rank, machine in enumerate(self.ranks):
+            facts = {"distributedInfo": {"rank": rank, "world_size": len(self.ranks)}, "host_name": f"node{rank}"}
+            machine.save(f"{folder}/rank{rank}.json", baseTimeNanoseconds=10**18 + 1000 * ahead(rank), **facts)
+        return folder

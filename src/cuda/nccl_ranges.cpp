@@ -44,11 +44,11 @@ std::optional<u64> number_named(record::metrics values, std::string_view name) {
 
 u64 communicator_in(record::metrics values) { return number_named(values, "NCCL communicator ID").value_or(0); }
 
-// The ranges that make, split or end one say who its members are.
+// The ranges that make or end one say who its members are. That of a split has those of the parent.
 void note_members(record::metrics values) {
   const u64 id = communicator_in(values);
   const auto ranks = number_named(values, "No. of "), rank = number_named(values, "Rank");
-  if (id == 0 || !ranks) return;
+  if (id == 0 || !ranks || number_named(values, "Parent")) return;
   communicators& known = known_communicators();
   const sync::guard lock(known.mutex);
   communicator& its = known.all[id];
@@ -74,15 +74,12 @@ void begin_nccl_range(const nvtx_event& event) {
   lock.unlock();
   if (its.ranks == 1) return;
 
-  // Those that gather or scatter give the size of one rank's share.
-  using enum format::collective_kind;
-  const bool is_whole = kind == all_reduce || kind == broadcast || kind == reduce || is_point_to_point(kind);
   format::collective_call call{.name = record::names.intern(name_of(kind)),
                                .group = record::names.intern(fmt::format("{:08x}", id >> 32)),
                                .ranks = its.ranks,
                                .member_plus_one = its.member_plus_one,
                                .sequence = its.calls,
-                               .bytes = is_whole ? *bytes : *bytes * its.ranks};
+                               .bytes = *bytes * (has_shares(kind) ? std::max<u64>(its.ranks, 1) : 1)};
   if (is_point_to_point(kind)) {
     call.peer_plus_one = number_named(event.values(), "Peer rank").value_or(0) + 1;
     call.sequence = record::count_message(id, kind, call.peer_plus_one);

@@ -39,8 +39,8 @@ u64 bytes_of_element(std::string_view dtype) {
 
 void collective_call::set_members(std::span<const u64> all) {
   const auto is_uneven = [&](u64 one, u64 next) { return next <= one || next - one != all[1] - all[0]; };
-  if (all.size() > 1 && std::ranges::adjacent_find(all, is_uneven) == all.end())
-    first_rank_plus_one = all[0] + 1, rank_stride = all[1] - all[0];
+  if (!all.empty()) first_rank_plus_one = all[0] + 1;
+  if (all.size() > 1 && std::ranges::adjacent_find(all, is_uneven) == all.end()) rank_stride = all[1] - all[0];
 }
 
 }  // namespace kernlight::format

@@ -38,6 +38,12 @@ constexpr bool is_point_to_point(collective_kind kind) { return kind >= collecti
 // No rank can finish it before all have begun.
 constexpr bool holds_all_ranks(collective_kind kind) { return kind < collective_kind::broadcast; }
 
+// Each rank has an equal share of its data.
+constexpr bool has_shares(collective_kind kind) {
+  using enum collective_kind;
+  return kind == all_gather || kind == reduce_scatter || kind == all_to_all || kind == gather || kind == scatter;
+}
+
 // As nccl-tests counts a size: that of the larger of the two buffers.
 constexpr u64 whole_bytes(collective_kind kind, u64 input_bytes, u64 ranks) {
   return kind == collective_kind::all_gather || kind == collective_kind::gather ? input_bytes * ranks : input_bytes;
@@ -55,10 +61,11 @@ struct collective_call {
   u64 name = 0;  // that of its `collective_kind`
   u64 group = 0, description = 0;
   u64 ranks = 0;                                 // in the group. 0: not known
-  u64 first_rank_plus_one = 0, rank_stride = 0;  // the group's ranks in the job, if they are evenly spaced
+  u64 first_rank_plus_one = 0, rank_stride = 0;  // the group's ranks in the job. The stride is 0 unless they are evenly spaced
   u64 member_plus_one = 0, peer_plus_one = 0;    // the rank's own place in the group, and that of its peer
   u64 sequence = 0;  // from 1, in its group; for a send or receive, among those of its direction and peer. 0: not known
-  u64 bytes = 0, dtype = 0, flags = 0;
+  u64 bytes = 0;     // see `whole_bytes`. Without `ranks`, those of one rank's share
+  u64 dtype = 0, flags = 0;
 
   // From the group's ranks in the job, or the first of them.
   void set_members(std::span<const u64> all);

@@ -60,9 +60,9 @@ std::optional<format::collective_call> describe_collective(std::span<const abi::
                                .description = record::names.intern(group[1].text()),
                                .ranks = static_cast<u64>(given[ranks].number),
                                .sequence = static_cast<u64>(number[0].number)};
-  if (given[first_rank].number >= 0 && given[stride].number > 0) {
+  if (given[first_rank].number >= 0) {
     call.first_rank_plus_one = static_cast<u64>(given[first_rank].number) + 1;
-    call.rank_stride = static_cast<u64>(given[stride].number);
+    call.rank_stride = static_cast<u64>(std::max<std::int64_t>(0, given[stride].number));
   }
   if (tensors != nullptr) add_tensors(call, *tensors);
   call.bytes = format::whole_bytes(kind, call.bytes, call.ranks);

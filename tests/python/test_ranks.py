@@ -46,7 +46,7 @@ def test_the_report_names_the_straggler_and_measures_overlap_and_clocks(job):
 def test_timelines_are_lined_up_by_collectives(job):
     job(3, 10)
     ends = sorted(each["ts"] + each["dur"] for each in trace("job") if each["name"].startswith("nccl"))
-    assert len(ends) == 30 and all(ends[at + 2] - ends[at] < 4 for at in range(0, 30, 3))
+    assert len(ends) == 60 and all(ends[at + 2] - ends[at] < 4 for at in range(0, 60, 3))
 
 
 def test_bad_and_missing_ranks_are_named_and_the_others_reported(job):

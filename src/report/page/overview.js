@@ -95,7 +95,18 @@ function notices() {
 }
 
 // These have places of their own, or are all among the notices.
-const DRAWN = ["files", "unfinished", "missing", "steps", "findings", "kernels", "scopes", "out_of_memory", "hangs", "memory"];
+const DRAWN = [
+  "files",
+  "unfinished",
+  "missing",
+  "steps",
+  "findings",
+  "kernels",
+  "scopes",
+  "out_of_memory",
+  "hangs",
+  "memory",
+];
 
 export function showOverview() {
   const devices = report.files.flatMap((file) => file.devices);

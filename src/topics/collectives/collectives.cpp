@@ -1,6 +1,7 @@
 #include <fmt/ranges.h>
 
 #include "stats/quantile.hpp"
+#include "text/figures.hpp"
 #include "topics/summary.hpp"
 
 namespace kernlight::topics {
@@ -22,7 +23,7 @@ void collectives::merge(collectives& part, const stream::placement& /*at*/) {
   for (call_series& series : by_file.emplace_back(std::move(part.by_file[0])).series) {
     series.group = groups.number_of(part.groups[series.group]);
     for (timed_call& each : series.latest) each.call = numbers[each.call];
-    if (series.open) series.open->call = numbers[series.open->call];
+    for (open_call& each : series.open) each.call = numbers[each.call];
   }
 }
 
@@ -53,15 +54,26 @@ void collectives::measure(std::size_t number) {
 
 void collectives::finish(const summary& all) {
   channels = find_channels(*this, all.files);
+  stuck = find_hangs(channels, *this, all.files);
+  for (std::size_t at = 0; at < groups.size(); ++at) group_sizes.push_back(groups[at].ranks);
+  // NCCL does not say it of a communicator that is split off.
+  for (const channel& each : channels) {
+    if (!each.is_of_messages && groups[each.group].ranks == 0 && each.members.size() > 1 && all.missing_ranks.empty())
+      group_sizes[each.group] = each.members.size();
+  }
   for (std::size_t at = 0; at < channels.size(); ++at) {
     if (!groups[channels[at].group].is_assumed) measure(at);
   }
 }
 
-std::optional<double> bus_bandwidth(collective_kind kind, u64 ranks, double algorithm_bandwidth) {
+std::string describe_bandwidth(double bytes_per_second) {
+  return bytes_per_second >= 1 ? text::bytes(static_cast<u64>(std::min(bytes_per_second, 0x1p62))) + "/s" : "-";
+}
+
+double bus_bandwidth(collective_kind kind, u64 ranks, double algorithm_bandwidth) {
   using enum collective_kind;
   if (kind == broadcast || kind == reduce || is_point_to_point(kind)) return algorithm_bandwidth;
-  if (ranks == 0 || kind == unknown) return std::nullopt;
+  if (ranks == 0 || kind == unknown) return 0;
   return algorithm_bandwidth * stats::ratio(ranks - 1, ranks) * (kind == all_reduce ? 2 : 1);
 }
 

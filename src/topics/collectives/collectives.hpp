@@ -2,7 +2,7 @@
 #pragma once
 
 #include "stream/steps.hpp"
-#include "topics/collectives/channels.hpp"
+#include "topics/collectives/hangs.hpp"
 #include "topics/collectives/reader.hpp"
 #include "topics/question.hpp"
 
@@ -39,7 +39,9 @@ class collectives : public call_tables {
   void find(const question& asked, finding_list& out) const;
 
   std::vector<channel> channels;
+  std::vector<u64> group_sizes;  // 0: not known
   std::vector<link_speed> links;
+  std::vector<stuck_collective> stuck;
 
  private:
   void measure(std::size_t number);
@@ -55,8 +57,9 @@ struct hangs {
   static void describe(const question& asked, report::section& into);
 };
 
-// In bytes a second, as nccl-tests defines it. Nothing if the number of ranks is not known.
-std::optional<double> bus_bandwidth(collective_kind kind, u64 ranks, double algorithm_bandwidth);
+// In bytes a second, as nccl-tests defines it. 0 if the number of ranks is not known.
+double bus_bandwidth(collective_kind kind, u64 ranks, double algorithm_bandwidth);
+std::string describe_bandwidth(double bytes_per_second);
 // Such as "rank 3" or "ranks 0-2, 5".
 std::string list_ranks(std::vector<u64> ranks);
 std::string list_files(const std::vector<std::size_t>& chosen, const std::vector<stream::file_facts>& files);

@@ -47,14 +47,15 @@ std::string_view advice_on_overlap(std::string_view what) {
          "send less";
 }
 
-// A pipeline's stages wait for each other by design.
+// A pipeline's stages wait for each other by design. A late host would leave no gain.
 void find_exposed(const summary& all, u64 explained_ns, finding_list& out) {
   const steps& found = all.of<steps>();
   const std::optional<double> unavoidable = all.of<ranks>().late.transfer_share;
   const u64 exposed_ns = stats::scaled(found.spent[part::communication], unavoidable.value_or(1));
   const u64 compute_ns = found.spent[part::compute], total_ns = found.spent.total();
-  if (all.steady_steps() == 0 || exposed_ns < total_ns / 10 || explained_ns > exposed_ns / 2 ||
-      compute_ns < exposed_ns / 20 || std::ranges::any_of(all.of<collectives>().by_file, &rank_log::sends_messages)) {
+  if (all.steady_steps() == 0 || all.of<ranks>().late.waits_for_a_host() || exposed_ns < total_ns / 10 ||
+      explained_ns > exposed_ns / 3 || compute_ns < exposed_ns / 20 ||
+      std::ranges::any_of(all.of<collectives>().by_file, &rank_log::sends_messages)) {
     return;
   }
   const auto places = found.places_of(part::communication);
@@ -91,14 +92,13 @@ u64 find_slow_links(const summary& all, finding_list& out) {
     const call_key& call = found.calls[link.call];
     const channel& its = found.channels[link.channel];
     const auto speed_at = [&](double ns) {
-      return bus_bandwidth(call.kind, its.members.size(), static_cast<double>(call.bytes) / std::max(ns, 1.0) * 1e9)
-          .value_or(least_speed);
+      return bus_bandwidth(call.kind, its.members.size(), static_cast<double>(call.bytes) / std::max(ns, 1.0) * 1e9);
     };
     const std::vector<double>& others = alike[likeness(link)];
     const double usual_ns = stats::quantile(others, 50);
     const bool lags = link.quick_ns > usual_ns * (others.size() > 2 ? 1.5 : 2);
-    const bool crawls =
-        !found.groups[its.group].on_host && call.bytes >= bytes_to_saturate && speed_at(link.quick_ns) < least_speed;
+    const bool crawls = !found.groups[its.group].on_host && call.bytes >= bytes_to_saturate &&
+                        call.kind != collective_kind::unknown && speed_at(link.quick_ns) < least_speed;
     if (!lags && !crawls) continue;
     std::vector<std::size_t> files;
     u64 exposed_ns = 0;
@@ -110,18 +110,19 @@ u64 find_slow_links(const summary& all, finding_list& out) {
     const double lost_ns = (lags ? link.quick_ns - usual_ns : link.quick_ns / 2) * static_cast<double>(link.count);
     const u64 stake = std::min(static_cast<u64>(lost_ns), exposed_ns / files.size()) * all.of<ranks>().rows.size();
     if (worst && worst->stake_ns >= stake) continue;
-    worst = {
-        .rule = "slow_link",
-        .stake_ns = stake,
-        .evidence = fmt::format("{} of {} among {} reaches a bus bandwidth of {:.3g} GB/s{}", name_of(call.kind),
-                                text::bytes(call.bytes), list_files(files, all.files), speed_at(link.quick_ns) / 1e9,
-                                lags ? fmt::format(", and {:.3g} GB/s in groups like theirs", speed_at(usual_ns) / 1e9)
-                                     : ", as sockets do"),
-        .next_step =
-            lags ? "Test the links among those ranks, as with nccl-tests, and see whether other traffic shares them"
-                 : "See with NCCL_DEBUG=INFO whether NCCL has fallen back to sockets. If the network is no faster, "
-                   "send less",
-        .line = call.place.source()};
+    worst = {.rule = "slow_link",
+             .stake_ns = stake,
+             .evidence = fmt::format(
+                 "{} of {} among {} reaches a bus bandwidth of {}{}", name_of(call.kind), text::bytes(call.bytes),
+                 list_files(files, all.files), describe_bandwidth(speed_at(link.quick_ns)),
+                 lags ? fmt::format(", and {} in groups like theirs", describe_bandwidth(speed_at(usual_ns)))
+                      : ", as sockets do"),
+             .next_step =
+                 lags
+                     ? "Test the links among those ranks, as with nccl-tests, and see whether other traffic shares them"
+                     : "See with NCCL_DEBUG=INFO whether NCCL has fallen back to sockets. If the network is no faster, "
+                       "send less",
+             .line = call.place.source()};
   }
   if (!worst) return 0;
   out.add(*worst);

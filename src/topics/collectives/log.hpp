@@ -79,7 +79,7 @@ struct call_series {
   bool is_sent = false, is_counted = false, shares_kernels = false;
   std::vector<timed_call> latest;  // by their numbers
   u64 last_finished = 0;
-  std::optional<open_call> open;  // the first that had not finished at the end
+  std::vector<open_call> open;  // those that had not finished at the end, by their numbers
 
   void fields(auto& visit) {
     visit(group, member_plus_one, peer_plus_one, device, is_sent, is_counted, shares_kernels, latest, last_finished,

@@ -8,7 +8,7 @@
 namespace kernlight::topics {
 namespace {
 
-constexpr std::size_t most_series = 256, most_sizes = 64, most_open_calls = 4096;
+constexpr std::size_t most_series = 256, most_sizes = 64;
 constexpr u64 longest_time = u64{1} << 60;
 
 }  // namespace
@@ -119,7 +119,7 @@ void collective_reader::add(const format::collective& collective) {
 void collective_reader::add(const format::open_collective& collective) {
   const std::uint32_t group = group_of(collective), key = key_of(collective, group);
   growing* its = series_of(collective, group, made_.calls[key].kind);
-  if (its != nullptr && (open_.size() < most_open_calls || open_.contains(collective.id)))
+  if (its != nullptr && (open_.size() < most_kept(in_.facts.process.ranks) || open_.contains(collective.id)))
     open_[collective.id] = {its, {collective.sequence, collective.time, collective.flags, key}};
 }
 
@@ -160,9 +160,9 @@ void collective_reader::note_open_calls() {
   if (in_.facts.process.overhead_ppm != 0) return;
   for (auto& [id, each] : open_) {
     auto& [its, call] = each;
-    if (its->series.open || call.time < paused_until_ || call.time < its->latest_time) continue;
+    if (call.time < paused_until_ || call.time < its->latest_time) continue;
     call.time = in_.facts.on_wall_clock(call.time);
-    its->series.open = call;
+    its->series.open.push_back(call);
   }
 }
 
@@ -173,6 +173,7 @@ call_tables collective_reader::finish() {
     its.series.latest.assign(its.latest.begin(), its.latest.end());
     if (!std::ranges::is_sorted(its.latest, {}, &timed_call::number))
       std::ranges::stable_sort(its.series.latest, {}, &timed_call::number);
+    std::ranges::stable_sort(its.series.open, {}, &open_call::number);
     log_.series.push_back(std::move(its.series));
   }
   log_.has_pauses = paused_until_ != 0 || in_.facts.process.overhead_ppm != 0;

@@ -13,10 +13,10 @@ struct call_total {
   [[nodiscard]] value waiting() const { return sums.matched > 0 ? waiting_ns : value(); }
   [[nodiscard]] value transfer() const { return sums.matched > 0 ? sums.ns - waiting_ns : value(); }
   // Without a match, its time includes any waiting.
-  [[nodiscard]] std::optional<double> bytes_per_second() const {
+  [[nodiscard]] double bytes_per_second() const {
     const double ns =
         sums.matched > 0 ? stats::ratio(sums.transfer_ns, sums.matched) : stats::ratio(sums.whole_ns, sums.timed);
-    return ns > 0 && sums.bytes > 0 ? std::optional(stats::ratio(sums.bytes, sums.count) / ns * 1e9) : std::nullopt;
+    return ns > 0 ? stats::ratio(sums.bytes, sums.count) / ns * 1e9 : 0;
   }
 
   call_sums sums;
@@ -51,23 +51,26 @@ void fill_size(const collectives& found, bool only_steady, const size_row& row, 
   const group_key& group = found.groups[row.key.group];
   const call_sums& sums = row.whole.sums;
   const host_place& place = row.key.place;
-  const auto speed = (row.steady.sums.timed > 0 ? row.steady : row.whole).bytes_per_second();
-  const auto on_bus = speed ? bus_bandwidth(row.key.kind, group.ranks, *speed) : std::nullopt;
+  const u64 ranks = found.group_sizes[row.key.group];
+  const u64 shares = group.ranks == 0 && has_shares(row.key.kind) ? std::max<u64>(ranks, 1) : 1;
+  const double speed =
+      (row.steady.sums.timed > 0 ? row.steady : row.whole).bytes_per_second() * static_cast<double>(shares);
+  const double on_bus = bus_bandwidth(row.key.kind, ranks, speed);
   out.add("name", name_of(row.key.kind)).add("group", group.name).add("description", unless_empty(group.description));
-  out.add("ranks", group.ranks != 0 ? group.ranks : value()).add("on_host", group.on_host);
-  out.add("bytes", sums.bytes / sums.count).add("dtype", unless_empty(row.key.dtype)).add("count", sums.count);
+  out.add("ranks", ranks != 0 ? ranks : value()).add("on_host", group.on_host);
+  out.add("bytes", sums.bytes / sums.count * shares).add("dtype", unless_empty(row.key.dtype)).add("count", sums.count);
   out.add("matched", sums.matched).add("total_ns", sums.timed > 0 ? sums.ns : value());
   out.add("waiting_ns", row.whole.waiting()).add("transfer_ns", row.whole.transfer());
-  out.add("algorithm_bandwidth", speed).add("bus_bandwidth", on_bus);
+  out.add("algorithm_bandwidth", speed > 0 ? speed : value()).add("bus_bandwidth", on_bus > 0 ? on_bus : value());
   out.add("file", unless_empty(place.file)).add("line", place.file.empty() ? value() : place.line);
   if (only_steady) {
     out.show("count", row.steady.sums.count).show("total_ns", row.steady.sums.ns);
     out.show("waiting_ns", row.steady.waiting()).show("transfer_ns", row.steady.transfer());
   }
-  const auto shown = [](std::optional<double> rate) { return rate ? fmt::format("{:.3g} GB/s", *rate / 1e9) : "-"; };
+
   host_place named = place;
   if (named.what.empty()) named.what = name_of(row.key.kind);
-  out.show("algorithm", shown(speed)).show("bus", shown(on_bus));
+  out.show("algorithm", describe_bandwidth(speed)).show("bus", describe_bandwidth(on_bus));
   out.show("details", fmt::format("{}, group {}", named.label(), group.label()));
 }
 

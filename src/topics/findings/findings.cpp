@@ -44,6 +44,20 @@ void drop_symptoms(std::vector<finding>& all) {
                 [&](const finding& each) { return is_symptom(each) && explained[each.kernel] > each.stake_ns / 2; });
 }
 
+// A late rank's wait is in the mean of all ranks too.
+void drop_repeated_delays(std::vector<finding>& all) {
+  const auto late = std::ranges::find_if(
+      all, [](const finding& it) { return it.rule == "straggler" || it.rule == "moving_lateness"; });
+  if (late == all.end()) return;
+  const auto place_of = [](const finding& it) {
+    return it.line ? std::pair(it.line->file, it.line->line) : std::pair<std::string, u64>();
+  };
+  std::erase_if(all, [&, cause = *late](const finding& each) {
+    return (each.rule == "slow_data" || each.rule == "garbage_collection" || each.rule == "idle_gpu") &&
+           each.stake_ns <= cause.stake_ns && place_of(each) == place_of(cause);
+  });
+}
+
 }  // namespace
 
 void finding_list::add(finding found) {
@@ -61,9 +75,12 @@ void findings::describe(const question& asked, report::section& into) {
     if constexpr (requires { topic.find(asked, found); }) topic.find(asked, found);
   });
   drop_symptoms(found.all);
-  // What dies of memory before its steps are steady has shown only its start-up.
+  drop_repeated_delays(found.all);
+  // What hangs or dies of memory before its steps are steady has shown only its start-up.
+  const auto is_stuck = [](const stuck_collective& each) { return each.stuck_ns.has_value(); };
   const auto has_died = [](const device_memory& each) { return !each.failures.empty() && !each.failures[0].went_on; };
-  if (!has_steps && std::ranges::any_of(asked.all.of<memory>().devices, has_died))
+  if (!has_steps && (std::ranges::any_of(asked.all.of<memory>().devices, has_died) ||
+                     std::ranges::any_of(asked.all.of<collectives>().stuck, is_stuck)))
     std::erase_if(found.all, [](const finding& each) { return each.stake_bytes == 0; });
   std::erase_if(found.all, [&](const finding& each) {
     const auto passes = [&](std::string_view step) { return asked.kernel.empty() && asked.matches(step); };

@@ -34,7 +34,8 @@ void operators::find(const question& asked, finding_list& out) const {
                                                      "elementwise_chain", "math_attention", "layout_conversion"};
   const steps& found = asked.all.of<steps>();
   const bool is_host_bound = asked.all.steady_steps() > 0 &&
-                             found.spent[part::launching] + found.spent[part::recording] > found.spent.total() / 4;
+                             (found.spent[part::launching] + found.spent[part::recording] > found.spent.total() / 4 ||
+                              asked.all.of<ranks>().late.waits_for_a_host());
   for (const auto& [key, it] : advised) {
     const operator_rule rule = key.first;
     u64 stake_ns = it.stake_ns;

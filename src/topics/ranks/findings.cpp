@@ -11,6 +11,9 @@ std::string_view advice_on_delay(const delay& it) {
   }
   switch (it.cause->kind) {
     case part::data:
+      if (it.cause->what.find("SingleProcess") != std::string::npos)
+        return "Give the DataLoader num_workers, so that batches are made while the step runs, and see why some take "
+               "so long";
       return moves ? "Give the DataLoader more workers and a larger prefetch_factor, so that a slow batch is ready in "
                      "time"
                    : "Look at that rank's share of the data and at its host's storage, or give its DataLoader more "

@@ -133,6 +133,13 @@ std::string delay::describe() const {
                      are_steps ? "steps" : "collectives", cause ? ": " + words_for_cause(*this, *cause) : "");
 }
 
+bool lateness::waits_for_a_host() const {
+  return std::ranges::any_of(stragglers, [](const auto& each) {
+    const delay& it = each.second;
+    return it.share >= 0.75 && it.cause && it.cause->kind > part::copies && it.cause->kind != part::queued;
+  });
+}
+
 bool have_other_jobs(const summary& all, const std::vector<workload>& work, std::size_t one, std::size_t other) {
   const collectives& found = all.of<collectives>();
   if (work[one].is_same_as(work[other])) return false;

@@ -24,6 +24,9 @@ struct delay {
 };
 
 struct lateness {
+  // Then a faster GPU gains nothing.
+  [[nodiscard]] bool waits_for_a_host() const;
+
   std::map<std::size_t, delay> stragglers;  // by file
   std::optional<delay> moving;
   std::set<std::size_t> judged;  // the files that were compared in some group

@@ -16,11 +16,18 @@ const step_cost* step_at(const rank_budget& rank, u64 time) {
                                                                                                        : nullptr;
 }
 
+// Steps that are found by the repeating launches may be layers in one rank, and whole steps in another.
+bool have_like_steps(const channel& group, const std::vector<rank_budget>& budgets) {
+  const auto mean_ns = [&](const channel_member& each) { return stats::ratio(budgets[each.file].spent.total(), budgets[each.file].steps); };
+  const auto [least, most] = std::ranges::minmax(group.members, {}, mean_ns);
+  return mean_ns(most) < 1.75 * mean_ns(least);
+}
+
 class round_counter {
  public:
-  round_counter(const channel& group, const std::vector<workload>& work, double tolerance)
-      : group_(group), work_(work), order_(group.members.size()) {
-    made.tolerance = tolerance;
+  round_counter(const channel& group, const std::vector<workload>& work, bool has_gpu, bool is_brief)
+      : group_(group), work_(work), has_gpu_(has_gpu), is_brief_(is_brief), order_(group.members.size()) {
+    made.tolerance = has_gpu && !group.shares_gpu ? 0.05 : 0.1;
     made.members.resize(order_.size());
     std::iota(order_.begin(), order_.end(), 0);
   }
@@ -38,7 +45,7 @@ class round_counter {
     for (std::size_t at = 0; at < order_.size(); ++at) {
       const double ns = match.arrivals[at] - match.arrivals[median];
       made.members[at].arrival_ns += std::max(ns, 0.0);
-      if (period_ns == 0 || ns < std::max(least_lateness_ns, period_ns * made.tolerance)) continue;
+      if (period_ns == 0 || ns < std::max(least_lateness_ns, period_ns * (has_gpu_ ? made.tolerance : 0.5))) continue;
       made.members[at].late.add(ns, {});
       made.members[at].peer = median;
     }
@@ -56,7 +63,7 @@ class round_counter {
       if (ns < least_ns) continue;
       const part_times excess = excess_of(at, median, steps);
       if (group_.shares_gpu) ns = std::min(ns, std::accumulate(excess.begin(), excess.end(), 0.0));
-      if (ns < least_ns) continue;
+      if (ns - noise_in(excess, *steps[median], works_alike(at, median)) < least_ns) continue;
       made.members[at].late.add(ns, excess);
       made.members[at].peer = median;
       if (at == last) made.members[at].last.add(ns, excess);
@@ -66,14 +73,30 @@ class round_counter {
   group_rounds made;
 
  private:
+  [[nodiscard]] bool works_alike(std::size_t own, std::size_t peer) const {
+    return work_[group_.members[own].file].is_same_as(work_[group_.members[peer].file]);
+  }
+
+  // Two cores differ in speed by a fifth, and for some seconds by half, as when one shares its hardware with a
+  // neighbour.
+  [[nodiscard]] double noise_in(const part_times& excess, const step_cost& peer, bool is_same_work) const {
+    const double share = is_brief_ && is_same_work ? 0.5 : 0.2;
+    double ns = 0;
+    for (const part kind : {part::compute, part::synchronization, part::launching, part::recording, part::other}) {
+      if (kind != part::compute || !has_gpu_)
+        ns += std::clamp(excess.at(static_cast<std::size_t>(kind)), 0.0, share * peer[kind]);
+    }
+    return ns;
+  }
+
   // On a shared GPU, a rank's work is queued and stretched by the turns of the others.
   [[nodiscard]] part_times excess_of(std::size_t own, std::size_t peer,
                                      const std::vector<const step_cost*>& steps) const {
-    const bool works_alike = work_[group_.members[own].file].is_same_as(work_[group_.members[peer].file]);
     part_times excess{};
     for (std::size_t at = 0; at < part_count; ++at) {
       const auto kind = static_cast<part>(at);
-      const bool is_of_turns = kind == part::queued || kind == part::copies || (kind == part::compute && works_alike);
+      const bool is_of_turns =
+          kind == part::queued || kind == part::copies || (kind == part::compute && works_alike(own, peer));
       if (kind != part::communication && !(group_.shares_gpu && is_of_turns))
         excess.at(at) = (*steps[own])[kind] - (*steps[peer])[kind];
     }
@@ -82,6 +105,7 @@ class round_counter {
 
   const channel& group_;
   const std::vector<workload>& work_;
+  bool has_gpu_, is_brief_;
   std::vector<std::size_t> order_;
 };
 
@@ -94,16 +118,17 @@ void late_rounds::add(double ns, const part_times& more) {
 
 group_rounds compare_rounds(const channel& group, const call_tables& tables, const std::vector<rank_budget>& budgets,
                             const std::vector<workload>& work, bool has_gpu) {
-  constexpr u64 least_steps = 3;
-  const double tolerance = has_gpu && !group.shares_gpu ? 0.05 : 0.1;
-  round_counter by_steps(group, work, tolerance);
+  constexpr u64 least_steps = 3, brief_ns = 5'000'000'000;
+  const bool is_brief = budgets[group.members[0].file].spent.total() < brief_ns;
+  round_counter by_steps(group, work, has_gpu, is_brief);
   std::vector<const step_cost*> steps(group.members.size());
   const step_cost* counted = nullptr;
+  const bool are_alike = have_like_steps(group, budgets);
   group.for_each_match(tables, [&](const matched_call& match) {
     const auto find_step = [&](std::size_t at) {
       return (steps[at] = step_at(budgets[group.members[at].file], match.calls[at]->start)) != nullptr;
     };
-    if (!find_step(0)) return;
+    if (!are_alike || !find_step(0)) return;
     by_steps.add(match, 0);
     if (steps[0] == counted) return;
     for (std::size_t at = 1; at < steps.size(); ++at) {
@@ -121,7 +146,7 @@ group_rounds compare_rounds(const channel& group, const call_tables& tables, con
   for (std::size_t at = 1; at < calls.size(); ++at)
     distances.push_back(std::abs(stats::difference(calls[at].end(), calls[at - 1].end())));
   const double period_ns = std::max(1.0, stats::quantile(distances, 75));
-  round_counter by_calls(group, work, tolerance);
+  round_counter by_calls(group, work, has_gpu, is_brief);
   group.for_each_match(tables, [&](const matched_call& match) { by_calls.add(match, period_ns); });
   return std::move(by_calls.made);
 }

@@ -26,7 +26,8 @@ void find_slow_loaders(const steps& found, finding_list& out) {
 
 // Those within a copy to the GPU belong to `slow_copies`.
 void find_synchronizations(const steps& found, finding_list& out) {
-  const auto all = found.places_of(part::synchronization);
+  auto all = found.places_of(part::synchronization);
+  std::erase_if(all, [](const auto& each) { return each.first.what == timing_of_ddp; });
   const u64 steps = found.durations.count();
   for (const auto& [place, row] : all) {
     if (place.is_upload || row.waits < 3) continue;

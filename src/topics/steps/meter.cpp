@@ -23,6 +23,8 @@ part part_of(format::wait_cause cause) {
   }
 }
 
+bool is_ddps_own(const stream::site& at) { return at.range == &at && at.text == "DistributedDataParallel.forward"; }
+
 // A slow step is a fifth longer than the median, and further from it than the steps' usual spread explains.
 u64 longest_usual(const stats::distribution& steps) {
   constexpr u64 least_excess_ns = 200'000;
@@ -202,6 +204,11 @@ host_place step_meter::place_of(const place_key& key) {
     place.what = describe_collective_at(at);
   } else if (kind == part::other && (at.backward != nullptr || at.outermost_op != nullptr)) {
     place.what = "before " + (at.backward != nullptr ? "the backward pass" : at.outermost_op->text);
+  } else if (kind == part::synchronization && !describe_collective_at(at).empty()) {
+    place.what = describe_collective_at(at);
+  } else if (kind == part::synchronization && is_ddps_own(at) &&
+             place.what.find("EventSynchronize") != std::string::npos) {
+    place.what = timing_of_ddp;
   } else if (kind == part::synchronization && at.outermost_op != nullptr) {
     place.what = at.outermost_op->text;
     place.is_upload = uploads_.contains(at.outermost_op);

@@ -88,6 +88,7 @@ class steps {
 };
 
 inline constexpr std::string_view in_the_optimizer = "the optimizer";  // as a `host_place` has it
+inline constexpr std::string_view timing_of_ddp = "DDP's timing of its first ten steps and every hundredth";
 inline constexpr u64 longest_launch_ns = 200'000;
 inline constexpr std::size_t most_slow_steps = 100;
 
