@@ -16,8 +16,8 @@ namespace {
 using namespace kernlight::format;
 
 void write_rank(const std::string& folder, u64 rank, u64 ranks, u64 steps) {
-  constexpr u64 first_kernel = 10, all_reduce = 2, its_word = 3, group = 4, small_one = 5, step_scope = 1, start = 1'000'000'000,
-                step_ns = 2'000'000;
+  constexpr u64 first_kernel = 10, all_reduce = 2, its_word = 3, group = 4, small_one = 5, step_scope = 1,
+                start = 1'000'000'000, step_ns = 2'000'000;
   std::ofstream file(fmt::format("{}/job.rank{}.klt", folder, rank), std::ios::binary);
   std::minstd_rand noise(static_cast<unsigned>(rank + 1));
   writer out;
@@ -42,7 +42,7 @@ void write_rank(const std::string& folder, u64 rank, u64 ranks, u64 steps) {
     out.add(kernel{{launches, step_scope, from, until - from, 0, stream}, which, which, 1024, 1, 1, 128, 1, 1, 32});
   };
   const auto communicate = [&](u64 which, u64 bytes, u64 from, u64 until) {
- run(which, 8, from, until);
+    run(which, 8, from, until);
     ++calls;
     out.add(
         collective{{calls, 1, step_scope, 0, from - 6000, its_word, group, 0, ranks, 1, 1, rank + 1, 0, calls, bytes},

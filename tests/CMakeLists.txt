@@ -34,5 +34,6 @@ endfunction()
 kernlight_test(reader_tests SOURCES reader_test.cpp analysis_test.cpp code_test.cpp mutation_test.cpp
                USES fuzz_targets kernlight_cuda_headers)
 kernlight_test(recorder_tests SOURCES queue_test.cpp budget_test.cpp api_test.cpp hooks_test.cpp hook_point_test.cpp
-               USES kernlight fake_cuda kernlight_record kernlight_topics kernlight_cuda_headers)
+               USES kernlight fake_cuda kernlight_record kernlight_cuda_headers)
+target_sources(recorder_tests PRIVATE ../src/stats/margin.cpp)
 set_tests_properties(recorder_tests PROPERTIES ENVIRONMENT "KERNLIGHT_CUPTI=$<TARGET_FILE:fake_cuda>;CUDA_VISIBLE_DEVICES=0")

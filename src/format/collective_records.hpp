@@ -60,9 +60,10 @@ struct collective_call {
   u64 thread = 0, path = 0, site = 0, time = 0;
   u64 name = 0;  // that of its `collective_kind`
   u64 group = 0, description = 0;
-  u64 ranks = 0;                                 // in the group. 0: not known
-  u64 first_rank_plus_one = 0, rank_stride = 0;  // the group's ranks in the job. The stride is 0 unless they are evenly spaced
-  u64 member_plus_one = 0, peer_plus_one = 0;    // the rank's own place in the group, and that of its peer
+  u64 ranks = 0;  // in the group. 0: not known
+  u64 first_rank_plus_one = 0,
+      rank_stride = 0;  // the group's ranks in the job. The stride is 0 unless they are evenly spaced
+  u64 member_plus_one = 0, peer_plus_one = 0;  // the rank's own place in the group, and that of its peer
   u64 sequence = 0;  // from 1, in its group; for a send or receive, among those of its direction and peer. 0: not known
   u64 bytes = 0;     // see `whole_bytes`. Without `ranks`, those of one rank's share
   u64 dtype = 0, flags = 0;

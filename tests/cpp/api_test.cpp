@@ -5,14 +5,14 @@
 #include <thread>
 
 #include "fake_cuda.hpp"
-#include "recordings.hpp"
+#include "recorded.hpp"
 
 namespace kernlight::test {
 namespace {
 
 using api = in_folder;
 
-TEST_F(api, scopes_states_and_metrics_reach_the_report) {
+TEST_F(api, scopes_states_and_metrics_reach_the_file) {
   const session run = start("run");
   {
     const scope outer("outer", {{"items", 3}, {"flops", 2e9}, {"mode", "fast"}});
@@ -24,12 +24,12 @@ TEST_F(api, scopes_states_and_metrics_reach_the_report) {
     exit_scope("by hand", {{"n", 1}});
   }
   run.finalize();
-  const auto found = topics::summarize({{run.path()}});
-  EXPECT_TRUE(found.complete());
-  EXPECT_EQ(scope_at(found, {"outer"}).metrics,
+  const recorded found(run.path());
+  EXPECT_TRUE(found.is_complete);
+  EXPECT_EQ(found.scopes.at("outer").metrics,
             (format::metric_map{{"items", std::int64_t{3}}, {"flops", 2e9}, {"mode", "fast"}}));
-  EXPECT_TRUE(scope_at(found, {"outer", "timed"}).metrics.contains("cpu_time (ns)"));
-  EXPECT_EQ(scope_at(found, {"outer", "timed", "by hand", "warm-up"}).gpu_ns, 5U);
+  EXPECT_TRUE(found.scopes.at("outer/timed").metrics.contains("cpu_time (ns)"));
+  EXPECT_EQ(found.scopes.at("outer/timed/by hand/warm-up").gpu_ns, 5U);
   EXPECT_THROW(run.activate(), std::invalid_argument);
   EXPECT_THROW(start("missing/run"), file_error);
 }
@@ -43,14 +43,14 @@ TEST_F(api, sampled_sessions_end_while_a_thread_launches) {
     const session sampled = start("sampled", mode(turn % 2 == 0 ? "pcsampling" : "counters"));
     fake_launch("own", 1, 8);
     sampled.finalize();
-    EXPECT_GE(topics::summarize({{sampled.path()}}).files[0].kernels, 1U);
+    EXPECT_EQ(recorded(sampled.path()).kernels.at("own"), 1U);
   }
   always.finalize();
 }
 
 TEST_F(api, a_reused_buffer_gives_each_scope_its_own_name) {
   const session run = start("run");
-  std::size_t expected = 1;
+  std::size_t expected = 0;
   for (std::string name; name.size() < 20; expected += name.size()) {
     name += 'a';
     for (char& letter : name) {
@@ -60,7 +60,7 @@ TEST_F(api, a_reused_buffer_gives_each_scope_its_own_name) {
     }
   }
   run.finalize();
-  EXPECT_EQ(topics::summarize({{run.path()}}).paths.size(), expected);
+  EXPECT_EQ(recorded(run.path()).scopes.size(), expected);
 }
 
 TEST_F(api, nvtx_ranges_are_scopes_and_may_end_on_another_thread) {
@@ -81,10 +81,10 @@ TEST_F(api, nvtx_ranges_are_scopes_and_may_end_on_another_thread) {
   nvtxRangePop();
   run.finalize();
 
-  const auto found = topics::summarize({{run.path()}});
-  EXPECT_EQ(scope_at(found, {"pushed", "größe"}).gpu_ns, 1U);
-  EXPECT_EQ(scope_at(found, {"pushed", "größe"}).unfinished, 0U);
-  EXPECT_EQ(scope_at(found, {"pushed", "registered"}).gpu_ns, 2U);
+  const recorded found(run.path());
+  EXPECT_EQ(found.scopes.at("pushed/größe").gpu_ns, 1U);
+  EXPECT_EQ(found.scopes.at("pushed/größe").unfinished, 0U);
+  EXPECT_EQ(found.scopes.at("pushed/registered").gpu_ns, 2U);
 }
 
 TEST_F(api, one_session_loses_nothing_while_threads_and_other_sessions_come_and_go) {
@@ -113,9 +113,9 @@ TEST_F(api, one_session_loses_nothing_while_threads_and_other_sessions_come_and_
     }
   }
   steady.finalize();
-  const auto found = topics::summarize({{steady.path()}});
-  const topics::scope_row step = scope_at(found, {"left open", "step"});
-  EXPECT_TRUE(found.complete());
+  const recorded found(steady.path());
+  const recorded::scope_sums& step = found.scopes.at("left open/step");
+  EXPECT_TRUE(found.is_complete);
   EXPECT_EQ(step.count, waves * threads * steps);
   EXPECT_EQ(step.kernels, step.count);
   EXPECT_EQ(step.metrics.at("n"), format::metric_value(static_cast<std::int64_t>(step.count)));
@@ -132,8 +132,8 @@ TEST_F(api, the_last_session_may_end_while_threads_still_launch) {
     const session run = start("run");
     fake_launch("mine", 3, 1);
     run.finalize();
-    const auto found = topics::summarize({{run.path()}});
-    ASSERT_EQ(std::ranges::count(found.of<topics::kernels>().rows, "mine", &topics::kernel_row::name), 1);
+    const recorded found(run.path());
+    ASSERT_EQ(found.kernels.at("mine"), 1U);
   }
 }
 
@@ -142,8 +142,8 @@ TEST_F(api, start_with_takes_every_option_of_run) {
   EXPECT_THROW(start_with("run", {{"size", "1M"}}), std::invalid_argument);
   const session run = start_with("run", {{"arguments", "false"}, {"mode", "auto"}, {"max_size", "1M"}});
   run.finalize();
-  const auto found = topics::summarize({{run.path()}});
-  EXPECT_TRUE(found.any_file_has(format::process::without_arguments) && found.files[0].modes.starts_with("auto"));
+  const recorded found(run.path());
+  EXPECT_TRUE((found.flags & format::process::without_arguments) != 0 && found.modes.starts_with("auto"));
 }
 
 TEST_F(api, a_mode_is_parsed_and_reaches_the_recording) {
@@ -151,9 +151,9 @@ TEST_F(api, a_mode_is_parsed_and_reaches_the_recording) {
   const session run = start("run", mode("pcsampling"));
   fake_launch("k", 1, 0);
   run.finalize();
-  const auto found = topics::summarize({{run.path()}});
-  EXPECT_EQ(found.files.at(0).modes, "pcsampling:interval=1000");
-  EXPECT_EQ(found.files.at(0).samples, 10);
+  const recorded found(run.path());
+  EXPECT_EQ(found.modes, "pcsampling:interval=1000");
+  EXPECT_EQ(found.samples, 10);
 }
 
 }  // namespace

@@ -5,7 +5,7 @@
 #include <thread>
 
 #include "fake_cuda.hpp"
-#include "recordings.hpp"
+#include "recorded.hpp"
 
 namespace kernlight::test {
 namespace {
@@ -45,9 +45,9 @@ void expect_whole_session() {
   const session next = start("next");
   fake_launch("k", 1, 0);
   next.finalize();
-  const auto found = topics::summarize({{next.path()}});
-  EXPECT_TRUE(found.complete());
-  EXPECT_EQ(found.files[0].kernels, 1U);
+  const recorded found(next.path());
+  EXPECT_TRUE(found.is_complete);
+  EXPECT_EQ(found.kernels, (std::map<std::string, format::u64>{{"k", 1}}));
 }
 
 TEST_F(launch_hooks, exit_runs_in_reverse_priority_order_also_after_a_failed_launch) {
@@ -129,7 +129,7 @@ TEST_F(launch_hooks, session_start_and_stop_are_hook_points) {
   std::string log;
   const std::string started = session_start().add([&](const session&) { log += "start "; });
   const std::string stopped = session_stop().add(
-      [&](const session& ended) { log += topics::summarize({{ended.path()}}).complete() ? "stop" : "too early"; });
+      [&](const session& ended) { log += recorded(ended.path()).is_complete ? "stop" : "too early"; });
   start("run");
   start("run").finalize();
   session_start().remove(started);

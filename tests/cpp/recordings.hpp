@@ -1,34 +1,13 @@
 // Files for tests to read.
 #pragma once
 
-#include <gtest/gtest.h>
-#include <unistd.h>
-
-#include <filesystem>
 #include <fstream>
 
 #include "format/writer.hpp"
+#include "in_folder.hpp"
 #include "topics/summary.hpp"
 
 namespace kernlight::test {
-
-// A test that runs in an empty folder of its own.
-class in_folder : public ::testing::Test {
- protected:
-  void SetUp() override {
-    std::string name = ::testing::TempDir() + "kernlight-XXXXXX";
-    ASSERT_NE(mkdtemp(name.data()), nullptr);
-    folder_ = name;
-    std::filesystem::current_path(folder_);
-  }
-  void TearDown() override {
-    std::filesystem::current_path("/");
-    std::filesystem::remove_all(folder_);
-  }
-
- private:
-  std::filesystem::path folder_;
-};
 
 inline std::filesystem::path save(std::string_view bytes) {
   std::filesystem::remove("test.klt");

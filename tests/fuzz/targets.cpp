@@ -52,7 +52,10 @@ void look_inside(const topics::summary& all, std::FILE* out) {
 bool read_like_a_command(std::string_view bytes) try {
   static std::FILE* const out = std::fopen("/dev/null", "w");
   setenv("KERNLIGHT_NVDISASM", "/bin/true", 1);
-  const topics::summary all = topics::summarize(stream::open_inputs({in_memory(bytes)}));
+  std::vector<std::string> files = {in_memory(bytes)};
+  // With another rank's file, for the matching of collectives.
+  if (format::hash(bytes) % 8 == 7) files.push_back(data / "collectives/2/ddp_data/job.rank0.klt");
+  const topics::summary all = topics::summarize(stream::open_inputs(files));
   exporters::job given{all, out, all.notices()};
   switch (format::hash(bytes) % 8) {
     case 0: exporters::to_chrome(given); break;
@@ -88,7 +91,7 @@ std::vector<std::string> recordings() {
   std::vector<std::string> all = {text_of(data / "format-1.klt")};
   for (const char* name : {"format-1", "stalls-cuda", "findings/dominant_wait", "findings/dominant_stall",
                            "findings/recompilation", "findings/repeated_autotuning-fixed", "memory/retries",
-                           "memory/leak", "memory/large_logits", "flaws/three_passes", "flaws/divergence"}) {
+                           "memory/leak", "memory/large_logits", "flaws/three_passes", "flaws/divergence", "collectives/2/ddp_data/job.rank1", "collectives/2/skip/job.rank0"}) {
     const std::string file = text_of(data / (std::string(name) + ".klt"));
     std::string& tables = all.emplace_back();
     format::chunk_header header;
@@ -107,6 +110,8 @@ std::vector<std::string> chrome_traces() {
   const std::size_t work = whole.rfind('{', whole.find("\"kernel\""));
   return {whole.substr(0, whole.find('{', 1500)) + whole.substr(work, 5000),
           R"([{"ph":"B","name":"a\u00fc","ts":1e1,"pid":1,"tid":1},{"ph":"b","id":1,"ts":-2},{"ph":"e","id":1,"ts":3},
+              {"ph":"X","cat":"kernel","name":"nccl","ts":5,"dur":2,"args":{"Collective name":"send","Dst Rank":2,"Seq":3,
+               "Process Group Ranks":"[0, 2]","In msg nelems":4,"dtype":"Float","correlation":1}},
               {"ph":"X","cat":"gpu_memcpy","name":"Pinned -> Device","ts":11,"dur":2,"args":{"call_stack":["ROOT","a","k"]}},
               {"ph":"i","name":"[memory]","ts":12,"args":{"Device Type":1,"Bytes":9,"Total Allocated":19,"Addr":8}},
               {"ph":"i","name":"[OutOfMemory]","ts":13,"args":{"Device Type":1,"Bytes":99,"Total Allocated":19}},

@@ -2,9 +2,9 @@
 
 import sys
 
+import collective_checks as checks
 import pytest
 
-import collective_checks as checks
 from support import ROOT, cli, execute, report
 
 pytestmark = pytest.mark.usefixtures("torch")

@@ -5,9 +5,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+import collective_checks as checks
 import pytest
 
-import collective_checks as checks
 from support import ROOT, cli, execute, report
 
 GLOO = [sys.executable, ROOT / "tests/collectives_program.py", "gloo"]
@@ -106,7 +106,21 @@ def play(fake_gpu):
         execute("sh", "-c", f'cc -w -I"{headers}" program.c "$KERNLIGHT_CUPTI" -ldl -o program')
         Path("job").mkdir()
         both = 'for rank in 0 1; do RANK=$rank WORLD_SIZE=2 "$@" & done; wait'
-        execute("sh", "-c", both, "sh", sys.executable, "-m", "kernlight", "run", *flags, "-o", "job/a.klt", "--", "./program")
+        execute(
+            "sh",
+            "-c",
+            both,
+            "sh",
+            sys.executable,
+            "-m",
+            "kernlight",
+            "run",
+            *flags,
+            "-o",
+            "job/a.klt",
+            "--",
+            "./program",
+        )
         return report("job")
 
     return run

@@ -5,8 +5,8 @@ import random
 from pathlib import Path
 
 import pytest
-
 from collective_checks import rules_of
+
 from support import cli, report
 from traces import Job, Machine
 
@@ -77,6 +77,16 @@ def test_equal_ranks_have_no_straggler():
     for seed in range(1, 21):
         found = report(train(2 + seed % 7, jitter=seed).save(f"job{seed}"))
         assert (found["ranks"]["stragglers"], found["ranks"]["moving_lateness"], rules_of(found)) == ([], None, [])
+
+
+def test_batches_of_random_lengths_blame_no_rank():
+    for seed in range(20):
+        draw = random.Random(seed)
+        job = train(
+            2, 30, delay=lambda machine, *_, draw=draw: machine.operator("mm", draw.choice([1, 4, 16, 256]) * 1000)
+        )
+        found = report(job.save(f"job{seed}"))["ranks"]
+        assert (found["stragglers"], found["moving_lateness"]["cause"]) == ([], "compute")
 
 
 def test_a_slower_gpu_is_named_and_not_the_peer_that_waits_for_it():

@@ -146,7 +146,7 @@ def test_a_long_recording_is_thinned_with_exact_totals_and_a_window_has_all(view
     expect(tab.locator(".warning")).to_contain_text("thinned: of 404,000 events")
     tab = view(".", "--window", "1s:1001.9ms", at="#timeline")
     tab.get_by_label("Search").fill("layer")
-    expect(tab.locator(".tools")).to_contain_text("198 found")
+    expect(tab.locator(".tools")).to_contain_text("196 found")
     assert "START:END" in cli("view", ".", "--window", "2s:1s", "-o", "page.html", status=2).stderr
 
 

@@ -127,6 +127,7 @@ def test_load_and_parquet_give_the_same_tables_with_a_row_for_each_launch():
     }
     assert [name for name, table in tables.items() if not table.num_rows] == [
         "allocations",
+        "collectives",
         "counters",
         "device_readings",
         "losses",

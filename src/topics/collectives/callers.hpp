@@ -5,7 +5,8 @@
 
 namespace kernlight::topics {
 
-inline constexpr std::string_view of_fsdp = "FSDP's ", of_gradients = " of gradients";
+inline constexpr std::string_view of_fsdp = "FSDP's ", of_zero = "ZeroRedundancyOptimizer's ",
+                                  of_gradients = " of gradients";
 
 // Such as "all_reduce", "all_reduce of gradients" or "FSDP's all_gather". Empty if no operator of PyTorch's says it.
 inline std::string describe_collective_at(const stream::site& at) {
@@ -15,6 +16,7 @@ inline std::string describe_collective_at(const stream::site& at) {
   std::string word(name_of(format::collective_named(call->text)));
   const std::string_view range = call->range != nullptr ? call->range->text : std::string_view();
   if (range.starts_with("FSDP::") || range.starts_with("FullyShardedDataParallel._")) return word.insert(0, of_fsdp);
+  if (range.find("#ZeroRedundancyOptimizer") != std::string_view::npos) return word.insert(0, of_zero);
   if (call->backward != nullptr && call->backward->text.ends_with("AccumulateGrad")) word += of_gradients;
   return word;
 }

@@ -25,10 +25,14 @@ u64 find_small_collectives(const summary& all, finding_list& out) {
     out.add(
         {.rule = "small_collectives",
          .stake_ns = stake,
-         .evidence = fmt::format("{} calls of {}{} follow one another with {} each, so their latency takes the time",
-                                 text::count(sums.count / std::max<u64>(steps, 1)), name_of(key.first),
-                                 steps > 0 ? " in a step" : "", text::bytes(sums.bytes / sums.count)),
-         .next_step = "Unless each needs the result of the one before, put their tensors into one buffer and send that",
+         .evidence =
+             fmt::format("{} calls of {}{} follow one another with a mean of {}, so their latency takes the time",
+                         text::count(sums.count / std::max<u64>(steps, 1)), name_of(key.first),
+                         steps > 0 ? " in a step" : "", text::bytes(sums.bytes / sums.count)),
+         .next_step =
+             key.second.what.starts_with(of_zero)
+                 ? "Give ZeroRedundancyOptimizer parameters_as_bucket_view=True"
+                 : "Unless each needs the result of the one before, put their tensors into one buffer and send that",
          .line = key.second.source()});
   }
   return all_ns;
@@ -39,6 +43,7 @@ std::string_view advice_on_overlap(std::string_view what) {
     return "Give each rank more work in a step, or send less: MixedPrecision with bfloat16, "
            "reshard_after_forward=False, or sharding only within a host";
   }
+  if (what.starts_with(of_zero)) return "Give each rank more work in a step, or use overlap_with_ddp=True";
   if (what.ends_with(of_gradients)) {
     return "Give each rank more work in a step, or send less: DDP's no_sync while gradients accumulate, or its "
            "bf16_compress_hook";

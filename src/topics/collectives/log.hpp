@@ -89,7 +89,7 @@ struct call_series {
 
 struct rank_log {
   std::vector<call_series> series;
-  u64 host_ns = 0;              // that Gloo took, in steady steps
+  u64 host_ns = 0;              // in which Gloo was at work, in steady steps
   bool sends_messages = false;  // in those
   bool has_pauses = false;
   std::string last_seen;  // such as "aten::item at train.py:48, in step/loss"

@@ -89,7 +89,8 @@ void collective_reader::add(const format::collective& collective) {
   ++sums.count, sums.bytes += collective.bytes;
   open_.erase(collective.id);
   if (in_.is_steady && is_point_to_point(kind)) log_.sends_messages = true;
-  if (in_.is_steady && made_.groups[group].on_host) log_.host_ns += duration;
+  if (const u64 end = collective.start + duration; in_.is_steady && made_.groups[group].on_host && end > host_until_)
+    log_.host_ns += end - std::max(collective.start, std::exchange(host_until_, end));
   if (collective.start != 0) {
     ++sums.timed, sums.whole_ns += duration;
     sums.ns += duration / (std::min(collective.others, duration) + 1);

@@ -1,5 +1,7 @@
 #include "topics/ranks/lateness.hpp"
 
+#include <cmath>
+
 #include "stats/quantile.hpp"
 #include "text/figures.hpp"
 #include "topics/ranks/rounds.hpp"
@@ -70,11 +72,28 @@ class group_judge {
  private:
   static constexpr std::size_t least_rounds = 5;
 
+  // At most how likely it is that some rank is late so often, if delays of that size strike all alike.
+  [[nodiscard]] double chance_of(const late_rounds& late) const {
+    const double least_ns = stats::quantile(late.late_ns, 50) / 4;
+    const auto count_in = [&](const late_rounds& some) {
+      return static_cast<double>(std::ranges::count_if(some.late_ns, [&](double ns) { return ns >= least_ns; }));
+    };
+    std::vector<double> counts;
+    for (const group_rounds::member& each : rounds_.members) counts.push_back(count_in(each.late));
+    const auto ranks = static_cast<double>(counts.size());
+    const double own = count_in(late), others = (ranks - 1) * stats::quantile(counts, 50),
+                 fair = (own + others) / ranks;
+    if (own <= fair) return 1;
+    // Chernoff's bound on the binomial distribution.
+    return ranks * std::pow(fair / own, own) * (others > 0 ? std::pow(fair * (ranks - 1) / others, others) : 1);
+  }
+
   // It is late in three rounds of four; or now and then, and far more than the median rank.
   [[nodiscard]] bool straggles(const late_rounds& late, double usual_ns) const {
     if (4 * late.late_ns.size() >= 3 * rounds_.count) return true;
-    return late.late_ns.size() >= least_rounds &&
-           typical_sum(late) >= std::max(4 * usual_ns, rounds_.total_ns * rounds_.tolerance / 2);
+    return late.late_ns.size() >= 3 &&
+           typical_sum(late) >= std::max(4 * usual_ns, rounds_.total_ns * rounds_.tolerance / 2) &&
+           chance_of(late) < 0.05;
   }
 
   [[nodiscard]] delay describe(const late_rounds& late, std::size_t member, bool is_alone) const {

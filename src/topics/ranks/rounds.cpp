@@ -18,7 +18,9 @@ const step_cost* step_at(const rank_budget& rank, u64 time) {
 
 // Steps that are found by the repeating launches may be layers in one rank, and whole steps in another.
 bool have_like_steps(const channel& group, const std::vector<rank_budget>& budgets) {
-  const auto mean_ns = [&](const channel_member& each) { return stats::ratio(budgets[each.file].spent.total(), budgets[each.file].steps); };
+  const auto mean_ns = [&](const channel_member& each) {
+    return stats::ratio(budgets[each.file].spent.total(), budgets[each.file].steps);
+  };
   const auto [least, most] = std::ranges::minmax(group.members, {}, mean_ns);
   return mean_ns(most) < 1.75 * mean_ns(least);
 }
