@@ -48,6 +48,7 @@ def check_no_straggler(job, ranks):
     found = report(job)
     check_matched(found, ranks)
     assert found["ranks"]["stragglers"] == [] and "straggler" not in rules_of(found)
+    assert not any("EventSynchronize" in row["evidence"] for row in found["findings"] if Path(job).name == "ddp")
     return found
 
 
@@ -88,7 +89,9 @@ def check_fault(folder, job, rule, code):
 
 
 def check_skip(job, ranks):
-    (hang,) = report(job)["hangs"]
+    found = report(job)
+    assert {row["name"] for row in found["collectives"]} == {"all_reduce"}
+    (hang,) = found["hangs"]
     assert (hang["name"], hang["sequence"], hang["bytes"]) == ("all_reduce", 10, 4000)
     assert hang["failed"] or hang["stuck_ns"] == pytest.approx(4e9, rel=0.5)
     assert sorted(each["rank"] for each in hang["entered"]) == [rank for rank in range(ranks) if rank != 1]

@@ -42,7 +42,7 @@ counter_reader::counter_reader(record::recorder& recorder, sampler& samples)
 void counter_reader::give_up(std::string_view what, const std::exception& cause) noexcept {
   burst_.reset();
   release();
-  has_failed_ = true;
+  has_stopped_ = true;
   tell(fmt::format("{}: {} The rest of the recording goes on.", what, cause.what()));
 }
 
@@ -53,7 +53,7 @@ void counter_reader::follow(const modes::selection& open, circumstances /*now*/)
   if (mode_ == open.counters && takes_turns_ == takes_turns) return;
   release();
   mode_ = open.counters, takes_turns_ = takes_turns;
-  has_failed_ = turn_is_over_ = false;
+  has_stopped_ = turn_is_over_ = false;
   turns_ = empty_bursts_ = 0, turn_used_ = 0;
   credit_ns_ = first_credit_ns, earned_at_ = record::now_ns();
   lock.unlock();
@@ -80,7 +80,7 @@ void counter_reader::before_work(const work& next) noexcept {
 
 void counter_reader::prepare(unsigned device, bool changes_turn) {
   if (changes_turn) release(), ++turns_, turn_used_ = 0;
-  if (is_prepared_[device].exchange(true) || has_failed_ || turns_ % 2 == 1) return;
+  if (is_prepared_[device].exchange(true) || has_stopped_ || turns_ % 2 == 1) return;
   samples_.stand_aside(true);
   open(device);
   thread_.start();
@@ -103,7 +103,7 @@ void counter_reader::stop_before_exit() {
       if (process != getpid()) return;
       const sync::guard lock(reader.mutex_);
       reader.release();
-      reader.has_failed_ = true;
+      reader.has_stopped_ = true;
     }
     counter_reader& reader;
     pid_t process = getpid();

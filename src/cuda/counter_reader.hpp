@@ -57,7 +57,7 @@ class counter_reader final : public instrument {
   std::list<counted_device> devices_ GUARDED_BY(mutex_);  // the first has the burst, or the next one
   std::optional<burst> burst_ GUARDED_BY(mutex_);
   std::optional<format::device_reading> before_opening_ GUARDED_BY(mutex_);
-  bool has_failed_ GUARDED_BY(mutex_) = false;
+  bool has_stopped_ GUARDED_BY(mutex_) = false;
 
   std::int64_t credit_ns_ GUARDED_BY(mutex_) = 0;
   u64 earned_at_ GUARDED_BY(mutex_) = 0;

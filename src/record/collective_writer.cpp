@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "record/collectives.hpp"
 #include "record/losses.hpp"
 
 namespace kernlight::record {
@@ -35,9 +34,9 @@ void collective_writer::write(const entry& of, Record row, const sink* only) {
   std::memcpy(static_cast<void*>(&call), words + 3, sizeof call);
   call.id = ++last_id_;
   call.time = clock.to_ns(words[0]);
-  const entry made{{call}, {low(call.path), high(call.path), low(call.site)}, header.audience, words[0]};
+  const entry made{{call}, {low(call.path), high(call.path), low(call.site)}, header.audience};
   if ((call.flags & format::collective::on_host) != 0) {
-    on_host_.emplace(words[1], made);
+    on_host_[{words[1], words[0]}] = made;
     keep_within_bound(on_host_);
   } else {
     batch& waiting = unlaunched_[call.thread];
@@ -62,10 +61,10 @@ void collective_writer::settle(u64 until_ticks, tick_converter& clock) {
   std::ranges::sort(host_ends_, {}, &host_end::end_ticks);
   const auto later = std::ranges::lower_bound(host_ends_, until_ticks, {}, &host_end::end_ticks);
   for (const host_end& end : std::span(host_ends_.begin(), later)) {
-    // A later one may have the same address.
-    const auto [first, last] = on_host_.equal_range(end.work);
-    const auto found = std::min_element(first, last, [](auto& a, auto& b) { return a.second.ticks < b.second.ticks; });
-    if (found == last || found->second.ticks > end.end_ticks) continue;
+    // Others may have had its address before, or have it by now.
+    const auto first = on_host_.lower_bound({end.work, 0}), last = on_host_.upper_bound({end.work, end.end_ticks});
+    if (first == last) continue;
+    const auto found = std::prev(last);
     format::collective& row = found->second.row;
     if (end.has_failed) {
       row.flags |= format::open_collective::failed;
@@ -75,8 +74,7 @@ void collective_writer::settle(u64 until_ticks, tick_converter& clock) {
       row.duration = std::max(clock.to_ns(end.end_ticks), row.start) - row.start;
       write(found->second, row);
     }
-    on_host_.erase(found);
-    --open_host_collectives;
+    on_host_.erase(first, last);
   }
   host_ends_.erase(host_ends_.begin(), later);
 }
@@ -85,10 +83,14 @@ void collective_writer::settle(u64 until_ticks, tick_converter& clock) {
   const auto found = unlaunched_.find(thread);
   if (found == unlaunched_.end() || launch.operation != format::operation::kernel) return;
   batch& waiting = found->second;
-  if (!is_of_nccl(launch.name)) {
-    // The program has gone on, so these have no kernel.
-    std::erase_if(waiting, [&](const entry& each) { return each.has_returned && (write(each, each.row), true); });
-  } else {
+  // One has no kernel if the program has gone on to other work, or if it is empty.
+  const bool is_nccls = is_of_nccl(launch.name);
+  std::erase_if(waiting, [&](const entry& each) {
+    const bool has_none = each.has_returned && (!is_nccls || (each.row.bytes == 0 && each.row.peer_plus_one == 0));
+    if (has_none) write(each, each.row);
+    return has_none;
+  });
+  if (is_nccls && !waiting.empty()) {
     // A batch has a kernel for each group, in which the collectives act as one.
     batch& joined = launched_[launch.id];
     std::erase_if(waiting, [&, group = waiting[0].row.group](const entry& each) {

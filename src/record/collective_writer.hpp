@@ -42,7 +42,7 @@ class collective_writer {
     format::collective row;
     position where;
     audience_id audience = 0;
-    u64 ticks = 0;
+
     bool has_returned = false;
     std::optional<u64> announced_with;  // these flags
   };
@@ -59,7 +59,7 @@ class collective_writer {
 
   audiences files_of_;
   std::map<u64, batch> unlaunched_, launched_, captured_;  // by thread, by launch, and by correlation id
-  std::multimap<u64, entry> on_host_;                      // by work, the oldest first
+  std::map<std::pair<u64, u64>, entry> on_host_;           // by work, and the ticks at which it began
   std::vector<host_end> host_ends_;
   u64 last_id_ = 0;
 };

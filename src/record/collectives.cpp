@@ -42,21 +42,21 @@ void leave_collective() noexcept {
 void begin_host_collective(const format::collective_call& call, const void* work, u64 ticks) noexcept try {
   const audience_id audience = current_audience.load(std::memory_order_acquire);
   if (audience == 0) return;
-  ++open_host_collectives;
+
   push_collective(this_thread(), call, work, ticks, audience);
 } catch (const std::bad_alloc&) {
   count_loss(loss::memory);
 }
 
 void end_host_collective(const void* work, u64 start_ticks, bool has_failed) noexcept try {
-  if (open_host_collectives == 0) return;
+  if (current_audience.load(std::memory_order_relaxed) == 0) return;
   this_thread().queue.push<true>(event_header{event::collective_end, has_failed ? 1U : 0U}.pack(),
                                  u64{reinterpret_cast<std::uintptr_t>(work)}, start_ticks, now_ticks());
 } catch (const std::bad_alloc&) {
   count_loss(loss::memory);
 }
 
-u64 count_message(u64 channel, format::collective_kind kind, u64 peer) {
+u64 count_message(u64 channel, format::collective_kind kind, u64 peer) noexcept try {
   struct counts {
     sync::mutex mutex;
     std::map<std::tuple<u64, format::collective_kind, u64>, u64> all GUARDED_BY(mutex);
@@ -64,6 +64,8 @@ u64 count_message(u64 channel, format::collective_kind kind, u64 peer) {
   static auto* const known = new counts;
   const sync::guard lock(known->mutex);
   return ++known->all[{channel, kind, peer}];
+} catch (const std::bad_alloc&) {
+  return 0;
 }
 
 }  // namespace kernlight::record

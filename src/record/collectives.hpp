@@ -17,9 +17,6 @@ void begin_host_collective(const format::collective_call& call, const void* work
 void end_host_collective(const void* work, u64 start_ticks, bool has_failed) noexcept;
 
 // Sends and receives have no number that both ends share, so each end counts them. A `channel` stands for a group.
-u64 count_message(u64 channel, format::collective_kind kind, u64 peer);
-
-// Those that have begun on the host, and whose end the collector has not had.
-inline std::atomic<u64> open_host_collectives = 0;
+u64 count_message(u64 channel, format::collective_kind kind, u64 peer) noexcept;
 
 }  // namespace kernlight::record

@@ -55,6 +55,7 @@ std::optional<format::collective_call> describe_collective(std::span<const abi::
       number[0].tag != value::integer || group.size() != 2) {
     return std::nullopt;
   }
+  if (tensors == nullptr && number[0].number == 0) return std::nullopt;  // such as "broadcastUniqueNCCLID"
   format::collective_call call{.name = record::names.intern(name_of(kind)),
                                .group = record::names.intern(group[0].text()),
                                .description = record::names.intern(group[1].text()),

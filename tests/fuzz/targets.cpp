@@ -89,9 +89,10 @@ bool read_recording(std::string_view input) {
 
 std::vector<std::string> recordings() {
   std::vector<std::string> all = {text_of(data / "format-1.klt")};
-  for (const char* name : {"format-1", "stalls-cuda", "findings/dominant_wait", "findings/dominant_stall",
-                           "findings/recompilation", "findings/repeated_autotuning-fixed", "memory/retries",
-                           "memory/leak", "memory/large_logits", "flaws/three_passes", "flaws/divergence", "collectives/2/ddp_data/job.rank1", "collectives/2/skip/job.rank0"}) {
+  for (const char* name :
+       {"format-1", "stalls-cuda", "findings/dominant_wait", "findings/dominant_stall", "findings/recompilation",
+        "findings/repeated_autotuning-fixed", "memory/retries", "memory/leak", "memory/large_logits",
+        "flaws/three_passes", "flaws/divergence", "collectives/2/ddp_data/job.rank1", "collectives/2/skip/job.rank0"}) {
     const std::string file = text_of(data / (std::string(name) + ".klt"));
     std::string& tables = all.emplace_back();
     format::chunk_header header;

@@ -128,7 +128,7 @@ def play(fake_gpu):
 
 def test_nccls_ranges_give_batches_graphs_and_calls_without_a_kernel(play):
     found = play("""
-        call("ncclAllGather", 100);
+        queue("ncclReduceScatter", 0, 0), call("ncclAllGather", 100);
         queue("ncclAllReduce", 8, 0), queue("ncclAllReduce", 4, 0), launch();
         queue("ncclSend", 16, 1 - rank), queue("ncclRecv", 16, 1 - rank), launch();
         queue("ncclBroadcast", 64, 0), fake_launch("other", 5, 7);
@@ -137,6 +137,7 @@ def test_nccls_ranges_give_batches_graphs_and_calls_without_a_kernel(play):
         for (int turn = 0; turn < 3; ++turn) fake_replay(graph);
     """)
     assert {row["name"]: (row["bytes"], row["count"], row["total_ns"]) for row in found["collectives"]} == {
+        "reduce_scatter": (0, 2, None),
         "all_gather": (200, 2, 2000),
         "all_reduce": (12, 2, 2000),
         "send": (16, 2, 1000),

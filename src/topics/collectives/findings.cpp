@@ -48,8 +48,8 @@ std::string_view advice_on_overlap(std::string_view what) {
     return "Give each rank more work in a step, or send less: DDP's no_sync while gradients accumulate, or its "
            "bf16_compress_hook";
   }
-  return "Start it earlier, with async_op=True or on a stream of its own, and wait only where its result is needed; or "
-         "send less";
+  return "If other work can go on without its result, start it with async_op=True or on a stream of its own. If not, "
+         "send less, or split the work over fewer ranks";
 }
 
 // A pipeline's stages wait for each other by design. A late host would leave no gain.

@@ -41,6 +41,7 @@ class group_judge {
   void judge(lateness& out) const {
     if (rounds_.count < 3) return;
     std::vector<double> sums;
+    sums.reserve(rounds_.members.size());
     for (const group_rounds::member& each : rounds_.members) sums.push_back(typical_sum(each.late));
     const double usual_ns = stats::quantile(sums, 50);
     late_rounds of_others;
@@ -79,6 +80,7 @@ class group_judge {
       return static_cast<double>(std::ranges::count_if(some.late_ns, [&](double ns) { return ns >= least_ns; }));
     };
     std::vector<double> counts;
+    counts.reserve(rounds_.members.size());
     for (const group_rounds::member& each : rounds_.members) counts.push_back(count_in(each.late));
     const auto ranks = static_cast<double>(counts.size());
     const double own = count_in(late), others = (ranks - 1) * stats::quantile(counts, 50),

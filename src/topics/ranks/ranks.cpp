@@ -5,21 +5,30 @@
 namespace kernlight::topics {
 namespace {
 
-// Empty if its totals are like those of the rows, among which it is.
-std::string judge_totals(const rank_row& row, const std::vector<const rank_row*>& among) {
-  std::vector<u64> computing, communicating;
-  for (const rank_row* each : among)
-    computing.push_back(each->compute_ns), communicating.push_back(each->communication_ns);
-  const u64 compute = stats::quantile(computing, 50), spread = compute - stats::quantile(computing, 25);
-  const u64 communication = stats::quantile(communicating, among.size() == 2 ? 100 : 50);
-  if (row.compute_ns > compute + std::max(compute / 10, 5 * spread)) {
-    return fmt::format("it computes for {}, and the median rank for {}", text::duration(row.compute_ns),
-                       text::duration(compute));
+class usual_totals {
+ public:
+  explicit usual_totals(const std::vector<const rank_row*>& among) {
+    std::vector<u64> computing, communicating;
+    for (const rank_row* each : among)
+      computing.push_back(each->compute_ns), communicating.push_back(each->communication_ns);
+    compute_ = stats::quantile(computing, 50), spread_ = compute_ - stats::quantile(computing, 25);
+    communication_ = stats::quantile(communicating, among.size() == 2 ? 100 : 50);
   }
-  if (row.communication_ns >= communication / 2 || communication <= compute / 10) return {};
-  return fmt::format("it reaches collectives last: it spends {} in them, and the others {}",
-                     text::duration(row.communication_ns), text::duration(communication));
-}
+
+  // Empty if the row's are like them.
+  [[nodiscard]] std::string judge(const rank_row& row) const {
+    if (row.compute_ns > compute_ + std::max(compute_ / 10, 5 * spread_)) {
+      return fmt::format("it computes for {}, and the median rank for {}", text::duration(row.compute_ns),
+                         text::duration(compute_));
+    }
+    if (row.communication_ns >= communication_ / 2 || communication_ <= compute_ / 10) return {};
+    return fmt::format("it reaches collectives last: it spends {} in them, and the others {}",
+                       text::duration(row.communication_ns), text::duration(communication_));
+  }
+
+ private:
+  u64 compute_, spread_, communication_;
+};
 
 }  // namespace
 
@@ -58,12 +67,14 @@ void ranks::compare_totals(const summary& all) {
   for (const rank_row& row : rows) {
     if (counts(row)) everyone.push_back(&row);
   }
+  if (everyone.empty()) return;
+  const usual_totals usual(everyone);
   for (rank_row& row : rows) {
     const bool is_settled = (late.judged.contains(row.file) || take_turns) && row.communication_ns > 0;
-    if (!counts(row) || is_settled || !row.straggles.empty() || judge_totals(row, everyone).empty()) continue;
+    if (!counts(row) || is_settled || !row.straggles.empty() || usual.judge(row).empty()) continue;
     std::vector<const rank_row*> peers = everyone;
     std::erase_if(peers, [&](const rank_row* each) { return have_other_jobs(all, work_, row.file, each->file); });
-    row.straggles = judge_totals(row, peers);
+    row.straggles = usual_totals(peers).judge(row);
   }
 }
 

@@ -59,7 +59,7 @@ void counted::add(const stream::counter_rates& rates, u64 ns, const stream::devi
   const double peak = peak_bytes(device) / 1e9;
   format::by_counter<figure> its;
   for (std::size_t at = 0; at < its.size(); ++at) {
-    // However little is known of a short kernel, it cannot have done more than the hardware can.
+    // However little is known of a short kernel, no margin is wider than what the hardware can do.
     const double most = format::is_share(at) ? 1 : at == static_cast<std::size_t>(counter::cycles) ? 4 : 4 * peak;
     its[at] = {rates.of[at].rate, std::min(rates.of[at].margin, most)};
     add_figure(sum.amounts[at], its[at], time);

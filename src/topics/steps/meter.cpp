@@ -23,7 +23,9 @@ part part_of(format::wait_cause cause) {
   }
 }
 
-bool is_ddps_own(const stream::site& at) { return at.range == &at && at.text == "DistributedDataParallel.forward"; }
+bool is_ddps_own(const stream::site& at) {
+  return (at.role == format::name_role::line ? *at.parent : at).text == "DistributedDataParallel.forward";
+}
 
 // A slow step is a fifth longer than the median, and further from it than the steps' usual spread explains.
 u64 longest_usual(const stats::distribution& steps) {
@@ -200,12 +202,11 @@ host_place step_meter::place_of(const place_key& key) {
                  : at.outermost_op != nullptr ? at.outermost_op->text
                                               : "";
     if (at.backward != nullptr) place.what = place.what.empty() ? "the backward pass" : "backward of " + place.what;
-  } else if (kind == part::communication) {
+  } else if (kind == part::communication || (kind == part::synchronization && !describe_collective_at(at).empty())) {
     place.what = describe_collective_at(at);
   } else if (kind == part::other && (at.backward != nullptr || at.outermost_op != nullptr)) {
     place.what = "before " + (at.backward != nullptr ? "the backward pass" : at.outermost_op->text);
-  } else if (kind == part::synchronization && !describe_collective_at(at).empty()) {
-    place.what = describe_collective_at(at);
+
   } else if (kind == part::synchronization && is_ddps_own(at) &&
              place.what.find("EventSynchronize") != std::string::npos) {
     place.what = timing_of_ddp;

@@ -11,7 +11,7 @@ namespace kernlight::topics {
 
 // Ranks are compared by so many of their latest steps and collectives.
 inline std::size_t most_kept(u64 ranks) {
-  return ranks == 0 ? 8192 : std::clamp<std::size_t>((std::size_t{1} << 20) / ranks, 2048, 32'768);
+  return ranks == 0 ? 8192 : std::clamp<std::size_t>((std::size_t{1} << 21) / ranks, 128, 32'768);
 }
 
 // One step's budget, in 40 bytes.
