@@ -9,15 +9,14 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from tools import PROGRAM
-
 JOBS = Path(__file__).resolve().parent.parent / "tests/collectives_program.py"
+KERNLIGHT = [sys.executable, "-m", "kernlight"]
 DELAYED = ["ddp_data", "fsdp_data", "ddp_compute", "ddp_collection"]
 EQUAL = [f"{name}{run}" for name in ("ddp", "fsdp") for run in range(10)]
 
 
 def ranks_in(job: str) -> Any:
-    done = subprocess.run([PROGRAM, "report", job, "--format", "json"], capture_output=True, check=True)
+    done = subprocess.run([*KERNLIGHT, "report", job, "--format", "json"], capture_output=True, check=True)
     return json.loads(done.stdout)["ranks"]
 
 
@@ -26,7 +25,11 @@ def main() -> None:
     for job in DELAYED:
         planted_ns = int(Path(f"{job}.planted").read_text())
         late = {row["rank"]: row["lateness"] for row in ranks_in(job)["processes"] if row["lateness"]}
-        said = [f"rank {rank}, {it['cause']}, {it['late_ns'] / planted_ns:.3f} of it" for rank, it in late.items()]
+        said = [
+            f"rank {rank}, late by {it['late_ns'] / planted_ns:.3f} of it, {it['cause']} "
+            f"{(it['cause_ns'] or 0) / planted_ns:.3f}"
+            for rank, it in late.items()
+        ]
         print(f"{job}: {planted_ns / 1e6:.1f} ms planted on rank 1; named: {'; '.join(said) or 'none'}")
     found = [ranks_in(job) for job in EQUAL]
     stragglers, moving = (sum(bool(each[key]) for each in found) for key in ("stragglers", "moving_lateness"))

@@ -53,6 +53,17 @@ def test_a_delay_counts_once_though_each_later_bucket_waits_too(cause, every):
     assert found["findings"][0]["step_stake_ns"] == pytest.approx(20e6 / every, rel=0.01)
 
 
+def test_other_delays_do_not_blur_the_main_one():
+    def delay(machine, rank, step):
+        if rank == 2 and step % 3 == 0:
+            collect(machine, 40_000)
+        elif rank == 2 and step % 3 == 1:
+            machine.load(5_000_000 if step == 7 else 4000)
+
+    late = lateness(report(train(steps=19, delay=delay).save()))[2]
+    assert (late["cause"], late["late_ns"]) == ("garbage_collection", pytest.approx(40e6, rel=0.01))
+
+
 def test_ranks_whose_steps_differ_are_compared_by_their_collectives():
     job = Job(2)
     for _ in range(12):

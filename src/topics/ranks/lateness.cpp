@@ -10,9 +10,23 @@
 namespace kernlight::topics {
 namespace {
 
+double median_of(const late_rounds& rounds, float late_round::* time = &late_round::ns) {
+  std::vector<float> all(rounds.size());
+  std::ranges::transform(rounds, all.begin(), time);
+  return all.empty() ? 0 : stats::quantile(std::move(all), 50);
+}
+
 // A single long delay does not count for more than the others.
-double typical_sum(const late_rounds& rounds) {
-  return rounds.late_ns.empty() ? 0 : stats::quantile(rounds.late_ns, 50) * static_cast<double>(rounds.late_ns.size());
+double typical_sum(const late_rounds& rounds, float late_round::* time = &late_round::ns) {
+  return median_of(rounds, time) * static_cast<double>(rounds.size());
+}
+
+// Those of the cause that costs most, among the causes that come three times or more.
+late_rounds of_main_cause(const late_rounds& all) {
+  std::array<late_rounds, part_count> by_cause;
+  for (const late_round& each : all) by_cause.at(static_cast<std::size_t>(each.cause)).push_back(each);
+  return std::ranges::max(by_cause, {},
+                          [](const late_rounds& some) { return std::pair(some.size() >= 3, typical_sum(some)); });
 }
 
 // Where it has most time of that kind beyond its peer's.
@@ -51,20 +65,26 @@ class group_judge {
       const std::size_t file = group_.members[at].file;
       out.judged.insert(file);
       if (its.arrival_ns < sums[at] / 2) continue;  // it communicates less, and holds nobody up
-      if (straggles(its.late, usual_ns)) {
-        const delay found = describe(its.late, at, true);
+      // Of a rank that is late now and then, the rounds with other causes are chance.
+      const bool is_always = 4 * its.late.size() >= 3 * rounds_.count;
+      if (const late_rounds late = is_always ? its.late : of_main_cause(its.late);
+          is_always || stands_out(late, usual_ns)) {
+        const delay found = describe(late, at, true);
         if (delay& known = out.stragglers[file]; found.cost_ns() > known.cost_ns()) known = found;
-      } else if (!its.last.late_ns.empty()) {
+      } else if (!its.last.empty()) {
         if (others++ == 0 || sums[at] > sums[worst]) worst = at;
-        of_others.late_ns.insert(of_others.late_ns.end(), its.last.late_ns.begin(), its.last.late_ns.end());
-        std::ranges::transform(of_others.excess, its.last.excess, of_others.excess.begin(), std::plus());
+        of_others.insert(of_others.end(), its.last.begin(), its.last.end());
       }
     }
-    if (others > 1 && of_others.late_ns.size() >= least_rounds &&
+    if (others > 1 && of_others.size() >= least_rounds &&
         typical_sum(of_others) >= rounds_.total_ns * rounds_.tolerance) {
       delay found = describe(of_others, worst, false);
       found.ranks_late = others;
-      if (!out.moving || found.cost_ns() > out.moving->cost_ns()) out.moving = found;
+      const part kind = found.cause ? found.cause->kind : part::other;
+      const bool is_of_speed = kind >= part::synchronization || (kind == part::compute && found.works_alike);
+      if ((!is_of_speed || rounds_.total_ns >= brief_run_ns) &&
+          (!out.moving || found.cost_ns() > out.moving->cost_ns()))
+        out.moving = found;
     }
     if (rounds_.exposed_ns > 0)
       out.transfer_share = std::min(out.transfer_share.value_or(1), rounds_.transfer_ns / rounds_.exposed_ns);
@@ -75,9 +95,9 @@ class group_judge {
 
   // At most how likely it is that some rank is late so often, if delays of that size strike all alike.
   [[nodiscard]] double chance_of(const late_rounds& late) const {
-    const double least_ns = stats::quantile(late.late_ns, 50) / 4;
+    const double least_ns = median_of(late) / 4;
     const auto count_in = [&](const late_rounds& some) {
-      return static_cast<double>(std::ranges::count_if(some.late_ns, [&](double ns) { return ns >= least_ns; }));
+      return static_cast<double>(std::ranges::count_if(some, [&](const late_round& it) { return it.ns >= least_ns; }));
     };
     std::vector<double> counts;
     counts.reserve(rounds_.members.size());
@@ -90,33 +110,36 @@ class group_judge {
     return ranks * std::pow(fair / own, own) * (others > 0 ? std::pow(fair * (ranks - 1) / others, others) : 1);
   }
 
-  // It is late in three rounds of four; or now and then, and far more than the median rank.
-  [[nodiscard]] bool straggles(const late_rounds& late, double usual_ns) const {
-    if (4 * late.late_ns.size() >= 3 * rounds_.count) return true;
-    return late.late_ns.size() >= 3 &&
-           typical_sum(late) >= std::max(4 * usual_ns, rounds_.total_ns * rounds_.tolerance / 2) &&
+  [[nodiscard]] bool stands_out(const late_rounds& late, double usual_ns) const {
+    return late.size() >= 3 && typical_sum(late) >= std::max(4 * usual_ns, rounds_.total_ns * rounds_.tolerance / 2) &&
            chance_of(late) < 0.05;
+  }
+
+  // The whole of two ranks' budgets, as one round.
+  [[nodiscard]] late_round excess_in_all(std::size_t own, std::size_t peer) const {
+    late_round worst;
+    for (std::size_t at = 0; at < part_count; ++at) {
+      const auto kind = static_cast<part>(at);
+      const auto ns = static_cast<float>(stats::difference(budgets_[own].spent[kind], budgets_[peer].spent[kind]));
+      if (kind != part::communication && ns > worst.cause_ns) worst = {ns, ns, kind};
+    }
+    return worst;
   }
 
   [[nodiscard]] delay describe(const late_rounds& late, std::size_t member, bool is_alone) const {
     const std::size_t own = group_.members[member].file, peer = group_.members[rounds_.members[member].peer].file;
-    const auto count = static_cast<double>(late.late_ns.size());
-    delay made{static_cast<u64>(stats::quantile(late.late_ns, 50)), stats::ratio(late.late_ns.size(), rounds_.count),
-               rounds_.count, rounds_.are_steps, has_gpu_};
+    delay made{static_cast<u64>(median_of(late)), stats::ratio(late.size(), rounds_.count), rounds_.count,
+               rounds_.are_steps, has_gpu_};
     made.works_alike = work_[own].is_same_as(work_[peer]);
-    part_times excess = late.excess;
-    for (std::size_t at = 0; !rounds_.are_steps && at < part_count; ++at)
-      excess.at(at) = stats::difference(budgets_[own].spent.ns.at(at), budgets_[peer].spent.ns.at(at));
-    excess[static_cast<std::size_t>(part::communication)] = 0;
-    const auto* most = std::ranges::max_element(excess);
-    const double share = *most / typical_sum(late);
+    const late_rounds main = rounds_.are_steps ? of_main_cause(late) : late_rounds{excess_in_all(own, peer)};
+    const double explained_ns = typical_sum(main, &late_round::cause_ns), share = explained_ns / typical_sum(late);
     // Without steps, the budgets hold the start-up too.
     if (share < 0.4 || (!rounds_.are_steps && share > 2)) return made;
-    const auto kind = static_cast<part>(most - excess.begin());
+    const part kind = main[0].cause;
     const auto places = [&](std::size_t file) -> const place_times& {
       return kind == part::compute ? work_[file].places : budgets_[file].places;
     };
-    made.cause_ns = static_cast<u64>(*most / count);
+    made.cause_ns = static_cast<u64>(explained_ns / static_cast<double>(rounds_.are_steps ? main.size() : late.size()));
     made.cause = kind == part::compute && (made.works_alike || !is_alone)
                      ? host_place{kind}
                      : place_of_excess(kind, places(own), budgets_[own].steps, is_alone ? places(peer) : place_times(),
@@ -150,8 +173,10 @@ std::string words_for_cause(const delay& it, const host_place& cause) {
 }  // namespace
 
 std::string delay::describe() const {
-  return fmt::format("{} late {} {:.0f}% of {}{}", text::duration(late_ns), are_steps ? "in" : "at", 100 * share,
-                     are_steps ? "steps" : "collectives", cause ? ": " + words_for_cause(*this, *cause) : "");
+  const bool differs = cause && std::abs(stats::ratio(cause_ns, late_ns) - 1) > 0.05;
+  return fmt::format("{} late {} {:.0f}% of {}{}{}", text::duration(late_ns), are_steps ? "in" : "at", 100 * share,
+                     are_steps ? "steps" : "collectives", cause ? ": " + words_for_cause(*this, *cause) : "",
+                     differs ? fmt::format(" (+{})", text::duration(cause_ns)) : "");
 }
 
 bool lateness::waits_for_a_host() const {

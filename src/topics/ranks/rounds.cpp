@@ -7,6 +7,8 @@
 namespace kernlight::topics {
 namespace {
 
+using part_times = std::array<double, part_count>;
+
 constexpr double least_lateness_ns = 100'000;
 
 const step_cost* step_at(const rank_budget& rank, u64 time) {
@@ -48,7 +50,7 @@ class round_counter {
       const double ns = match.arrivals[at] - match.arrivals[median];
       made.members[at].arrival_ns += std::max(ns, 0.0);
       if (period_ns == 0 || ns < std::max(least_lateness_ns, period_ns * (has_gpu_ ? made.tolerance : 0.5))) continue;
-      made.members[at].late.add(ns, {});
+      made.members[at].late.push_back({static_cast<float>(ns)});
       made.members[at].peer = median;
     }
     if (period_ns != 0) ++made.count, made.total_ns += period_ns;
@@ -66,9 +68,11 @@ class round_counter {
       const part_times excess = excess_of(at, median, steps);
       if (group_.shares_gpu) ns = std::min(ns, std::accumulate(excess.begin(), excess.end(), 0.0));
       if (ns - noise_in(excess, *steps[median], works_alike(at, median)) < least_ns) continue;
-      made.members[at].late.add(ns, excess);
+      const auto* most = std::ranges::max_element(excess);
+      made.members[at].late.push_back(
+          {static_cast<float>(ns), static_cast<float>(*most), static_cast<part>(most - excess.begin())});
       made.members[at].peer = median;
-      if (at == last) made.members[at].last.add(ns, excess);
+      if (at == last) made.members[at].last.push_back(made.members[at].late.back());
     }
   }
 
@@ -113,15 +117,10 @@ class round_counter {
 
 }  // namespace
 
-void late_rounds::add(double ns, const part_times& more) {
-  late_ns.push_back(ns);
-  std::ranges::transform(excess, more, excess.begin(), std::plus());
-}
-
 group_rounds compare_rounds(const channel& group, const call_tables& tables, const std::vector<rank_budget>& budgets,
                             const std::vector<workload>& work, bool has_gpu) {
-  constexpr u64 least_steps = 3, brief_ns = 5'000'000'000;
-  const bool is_brief = budgets[group.members[0].file].spent.total() < brief_ns;
+  constexpr u64 least_steps = 3;
+  const bool is_brief = budgets[group.members[0].file].spent.total() < brief_run_ns;
   round_counter by_steps(group, work, has_gpu, is_brief);
   std::vector<const step_cost*> steps(group.members.size());
   const step_cost* counted = nullptr;

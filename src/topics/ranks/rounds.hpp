@@ -9,15 +9,16 @@
 
 namespace kernlight::topics {
 
-using part_times = std::array<double, part_count>;
+// In less time than this, a difference in speed may be the scheduler's doing.
+inline constexpr u64 brief_run_ns = 5'000'000'000;
 
-// The rounds in which a rank was late, against the median of the others.
-struct late_rounds {
-  void add(double ns, const part_times& more);
-
-  std::vector<double> late_ns;
-  part_times excess{};  // of its budgets, summed
+// A round in which a rank was late, against the median of the others.
+struct late_round {
+  float ns = 0;
+  float cause_ns = 0;  // by which that part of its budget is over the median rank's. No other is further
+  part cause = part::other;
 };
+using late_rounds = std::vector<late_round>;
 
 struct group_rounds {
   struct member {
