@@ -117,8 +117,8 @@ def test_a_slower_gpu_is_named_and_not_the_peer_that_waits_for_it():
     assert [row["clock_shift_ns"] for row in found["ranks"]["processes"]] == [-300_000 * rank for rank in range(8)]
 
 
-@pytest.mark.parametrize("slow", [None, 3])
-def test_stages_of_a_pipeline_are_compared_only_with_their_replicas(slow):
+@pytest.mark.parametrize(("slow", "is_batched"), [(None, False), (3, False), (None, True), (3, True)])
+def test_stages_of_a_pipeline_are_compared_only_with_their_replicas(slow, is_batched):
     job, pipelines = Job(4), [(0, 1), (2, 3)]
     for _ in range(8):
         for first, last in pipelines:
@@ -132,6 +132,8 @@ def test_stages_of_a_pipeline_are_compared_only_with_their_replicas(slow):
             job.collective("allreduce", 1 << 20, 300, replicas)
         job.collective("allreduce", 1, 20)
         job.step()
+    for each in (each for machine in job.ranks for each in machine.events if is_batched and "SendRecv" in each["name"]):
+        each["args"] = {key: each["args"][key] for key in ("correlation", "stream", "device")}
     found = report(job.save())
     assert found["ranks"]["stragglers"] == [slow] * (slow is not None)
     assert "exposed_communication" not in rules_of(found)

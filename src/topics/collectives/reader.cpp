@@ -89,6 +89,10 @@ void collective_reader::add(const format::collective& collective) {
   ++sums.count, sums.bytes += collective.bytes;
   open_.erase(collective.id);
   if (in_.is_steady && is_point_to_point(kind)) log_.sends_messages = true;
+  // NCCL makes these of sends and receives.
+  if (in_.is_steady &&
+      (kind == collective_kind::all_to_all || kind == collective_kind::gather || kind == collective_kind::scatter))
+    --unexplained_sends_;
   if (const u64 end = collective.start + duration; in_.is_steady && made_.groups[group].on_host && end > host_until_)
     log_.host_ns += end - std::max(collective.start, std::exchange(host_until_, end));
   if (collective.start != 0) {
@@ -125,6 +129,7 @@ void collective_reader::add(const format::open_collective& collective) {
 }
 
 void collective_reader::add_unnamed(const format::kernel& kernel, const stream::symbol& symbol) {
+  if (in_.is_steady && symbol.name.find("SendRecv") != std::string::npos) ++unexplained_sends_;
   if (has_records_) return;
   const auto [known, is_new] = keys_.try_emplace({symbol.number, in_.is_steady ? 1U : 0U});
   if (is_new) {
@@ -132,7 +137,6 @@ void collective_reader::add_unnamed(const format::kernel& kernel, const stream::
     known->second = made_.calls.number_of(
         {group, format::collective_named(symbol.name), 0, false, symbol.name.substr(0, 100), in_.is_steady});
     made_.sums.resize(made_.calls.size());
-    if (in_.is_steady && symbol.name.find("SendRecv") != std::string::npos) log_.sends_messages = true;
   }
   growing& its = series_[{}];
   its.series.is_counted = true, its.series.device = kernel.device;
@@ -177,6 +181,7 @@ call_tables collective_reader::finish() {
     std::ranges::stable_sort(its.series.open, {}, &open_call::number);
     log_.series.push_back(std::move(its.series));
   }
+  log_.sends_messages = log_.sends_messages || unexplained_sends_ > 0;
   log_.has_pauses = paused_until_ != 0 || in_.facts.process.overhead_ppm != 0;
   const stream::site& at = in_.sites[seen_site_];
   if (seen_at_ != 0) {

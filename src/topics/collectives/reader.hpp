@@ -50,6 +50,7 @@ class collective_reader {
   std::map<u64, std::pair<growing*, open_call>> open_;  // by id
   std::size_t kept_ = 0;
   bool has_records_ = false;
+  std::int64_t unexplained_sends_ = 0;  // torch.profiler's traces say nothing of the kernel of a batch
   u64 host_until_ = 0, paused_until_ = 0, seen_at_ = 0, seen_site_ = 0, open_since_ = 0, open_path_ = 0;
 };
 

@@ -24,7 +24,8 @@ std::string_view advice_on_delay(const delay& it) {
       if (!it.works_alike)
         return moves ? "Give all ranks the same amount in a step, as by batching samples of like lengths"
                      : "Share that work among the ranks, or do it less often";
-      return it.has_gpu ? "Look at the clocks and heat of its GPU, and at what else runs on it"
+      return it.has_gpu ? "If its kernels' times depend on the data, as on the lengths of sequences, even those out. "
+                          "If not, look at the clocks and heat of its GPU"
                         : "Look at what else runs on its cores";
     case part::compilation: return "Pad to a few shapes, so that all ranks compile in their first steps";
     case part::queued: return "Look at what else runs on its GPU";

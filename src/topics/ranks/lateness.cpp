@@ -81,7 +81,8 @@ class group_judge {
       delay found = describe(of_others, worst, false);
       found.ranks_late = others;
       const part kind = found.cause ? found.cause->kind : part::other;
-      const bool is_of_speed = kind >= part::synchronization || (kind == part::compute && found.works_alike);
+      const bool is_of_speed =
+          kind >= part::synchronization || (kind == part::compute && found.works_alike && !has_gpu_);
       if ((!is_of_speed || rounds_.total_ns >= brief_run_ns) &&
           (!out.moving || found.cost_ns() > out.moving->cost_ns()))
         out.moving = found;

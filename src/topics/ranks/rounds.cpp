@@ -123,7 +123,7 @@ group_rounds compare_rounds(const channel& group, const call_tables& tables, con
   const bool is_brief = budgets[group.members[0].file].spent.total() < brief_run_ns;
   round_counter by_steps(group, work, has_gpu, is_brief);
   std::vector<const step_cost*> steps(group.members.size());
-  const step_cost* counted = nullptr;
+  std::set<const step_cost*> counted;
   const bool are_alike = have_like_steps(group, budgets);
   group.for_each_match(tables, [&](const matched_call& match) {
     const auto find_step = [&](std::size_t at) {
@@ -131,11 +131,11 @@ group_rounds compare_rounds(const channel& group, const call_tables& tables, con
     };
     if (!are_alike || !find_step(0)) return;
     by_steps.add(match, 0);
-    if (steps[0] == counted) return;
+    if (counted.contains(steps[0])) return;
     for (std::size_t at = 1; at < steps.size(); ++at) {
       if (!find_step(at)) return;
     }
-    counted = steps[0];
+    counted.insert(steps[0]);
     by_steps.add(steps);
   });
   by_steps.made.are_steps = true;
