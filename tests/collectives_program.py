@@ -223,7 +223,7 @@ def mismatch(rank):
     time.sleep(60)
 
 
-def run_rank(rank, store):
+def run_rank(rank, store, all_done):
     # NCCL refuses two ranks on one GPU of one host, so each claims its own. They then talk through sockets.
     os.environ.update(NCCL_HOSTID=f"host{rank}", NCCL_SOCKET_IFNAME="lo", NCCL_IB_DISABLE="1", GLOO_SOCKET_IFNAME="lo")
     is_under_run = any(name.startswith("KERNLIGHT_RUN") for name in os.environ)
@@ -241,7 +241,7 @@ def run_rank(rank, store):
         if planted and rank == 1:
             Path(f"{job}.planted").write_text(str(round(1e9 * statistics.median(planted))))
         planted.clear()
-    distributed.barrier()
+    all_done.wait(60)  # a barrier of NCCL's may return before its last message has left
     os._exit(0)
 
 
@@ -249,7 +249,8 @@ if __name__ == "__main__":
     gc.freeze()
     with tempfile.TemporaryDirectory() as folder:
         fork = multiprocessing.get_context("fork")
-        ranks = [fork.Process(target=run_rank, args=(rank, f"{folder}/store")) for rank in range(RANKS)]
+        shared = f"{folder}/store", fork.Barrier(RANKS)
+        ranks = [fork.Process(target=run_rank, args=(rank, *shared)) for rank in range(RANKS)]
         for each in ranks:
             each.start()
         for each in ranks:

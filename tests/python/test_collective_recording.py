@@ -1,4 +1,7 @@
-"""Collectives of real Gloo, of NCCL as a C program on the fake GPU plays it, and of recordings of real NCCL."""
+"""Collectives of real Gloo, of NCCL as a C program on the fake GPU plays it, and of recordings of real NCCL.
+
+The recordings name lines of collectives_program.py. If those move, make them again with tests/gpu.
+"""
 
 import importlib.util
 import subprocess
