@@ -44,6 +44,7 @@ driver_api load_driver() {
   from.bind(api.device_memory, "cuDeviceTotalMem_v2");
   from.bind(api.set_context, "cuCtxSetCurrent");
   from.bind(api.synchronize, "cuCtxSynchronize");
+  from.bind(api.primary_context_state, "cuDevicePrimaryCtxGetState");
   if (get_version(&api.version) != CUDA_SUCCESS || api.version == 0) {
     throw unavailable("libcuda.so.1 is the toolkit's stub, not a driver. Take the stubs folder off LD_LIBRARY_PATH.");
   }
@@ -276,6 +277,15 @@ const sampling_api& cupti_sampling() {
 bool driver_api::started() const {
   int count = 0;
   return device_count(&count) == CUDA_SUCCESS;
+}
+
+bool driver_api::has_primary_context() const {
+  int count = 0, is_active = 0;
+  unsigned flags = 0;
+  if (device_count(&count) != CUDA_SUCCESS) return false;
+  for (CUdevice device = 0; device < count && is_active == 0; ++device)
+    primary_context_state(device, &flags, &is_active);
+  return is_active != 0;
 }
 
 void cupti_api::check(CUptiResult result, const char* call) const {

@@ -35,10 +35,12 @@ struct driver_api {
   decltype(&cuDeviceTotalMem) device_memory;
   decltype(&cuCtxSetCurrent) set_context;
   CUresult (*synchronize)();
+  decltype(&cuDevicePrimaryCtxGetState) primary_context_state;
   int version;  // 13000 is CUDA 13.0
 
   // Whether the program has called cuInit. kernlight never does: that would break a later fork.
   [[nodiscard]] bool started() const;
+  [[nodiscard]] bool has_primary_context() const;
 };
 
 // What it takes to give the GPU work of our own.

@@ -121,6 +121,16 @@ void tracer::on_cuda_starting() {
   if (state_ != state::tracing) record::miss_memory(record::memory_event::of_driver);
 }
 
+// Only a primary context shows from outside, so the wait for one has a limit.
+bool tracer::is_still_starting() {
+  constexpr record::u64 longest_start_ns = 10'000'000'000;
+  if (!cuda_has_started_ || (cupti_user != 0 && cupti_user != getpid())) return false;
+  const record::u64 now = record::now_ns();
+  if (starting_until_ == 0) starting_until_ = now + longest_start_ns;
+  if (now < starting_until_ && driver().has_primary_context()) starting_until_ = now;
+  return now < starting_until_;
+}
+
 void tracer::wake() {
   if (cupti_user != 0 && cupti_user != getpid()) return;
   const sync::guard lock(mutex_);

@@ -31,6 +31,7 @@ class tracer final : public record::gpu_source {
   rest let_go(const moment& now) override;
   rest pause(std::chrono::milliseconds patience) override;
   [[nodiscard]] bool has_started() const override { return cuda_has_started_; }
+  bool is_still_starting() override;
   [[nodiscard]] bool has_hooks() const override { return launch_hooks_.has_hooks(); }
   void follow(const modes::selection& open) override;
   void settle(std::chrono::milliseconds patience, bool is_last) override;
@@ -104,6 +105,7 @@ class tracer final : public record::gpu_source {
   std::chrono::steady_clock::time_point began_ GUARDED_BY(mutex_);
   std::future<void> late_gpu_ GUARDED_BY(mutex_);  // a wait that was given up
   std::atomic<bool> cuda_has_started_ = false;
+  std::atomic<record::u64> starting_until_ = 0;  // 0: it is not known to have begun
   bool gpu_is_quiet_ GUARDED_BY(mutex_) = false;
   bool has_activity_ GUARDED_BY(mutex_) = false;
   bool was_paused_ GUARDED_BY(mutex_) = false;  // CUPTI has been attached while its records were off

@@ -37,6 +37,8 @@ class gpu_source {
   virtual rest pause(std::chrono::milliseconds patience) = 0;
 
   [[nodiscard]] virtual bool has_started() const = 0;
+  // CUDA has started, and may be making its first context. To attach meanwhile crashes CUPTI at the first launch.
+  virtual bool is_still_starting() = 0;
   // Some hook is called for each launch.
   [[nodiscard]] virtual bool has_hooks() const = 0;
 

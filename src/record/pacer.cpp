@@ -278,7 +278,8 @@ void pacer::watch_lingering(u64 now) {
 void pacer::tick() noexcept try {
   sync::guard lock(mutex_);
   if (sessions_.empty()) return;
-  if (bursts_ && holds_ == 0) bursts_->tick(circumstances_at(now_ns()), gpu_.has_started());
+  if (bursts_ && holds_ == 0 && !gpu_.is_still_starting())
+    bursts_->tick(circumstances_at(now_ns()), gpu_.has_started());
   update(caller::outsider);
   watch_lingering(now_ns());
   // The end of a step is the better moment.

@@ -182,6 +182,21 @@ CUresult cuDeviceTotalMem(size_t* bytes, CUdevice /*dev*/) {
 
 CUresult cuCtxSetCurrent(CUcontext /*ctx*/) { return CUDA_SUCCESS; }
 
+CUresult cuDevicePrimaryCtxGetState(CUdevice /*unused*/, unsigned* flags, int* is_active) {
+  *flags = 0, *is_active = fake::is_making_context ? 0 : 1;
+  return CUDA_SUCCESS;
+}
+
+bool fake_is_attached_while_making_context(unsigned microseconds) {
+  fake::is_making_context = true;
+  cuInit(0);
+  const bool was_attached = fake_cupti_is_attached();
+  usleep(microseconds);
+  const bool is_new = !was_attached && fake_cupti_is_attached();
+  fake::is_making_context = false;
+  return is_new;
+}
+
 CUresult cuCtxSynchronize() {
   if (gpu.capture != nullptr) gpu.capture_broken = true;
   while (gpu.hung) pause();

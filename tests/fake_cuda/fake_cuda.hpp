@@ -31,6 +31,8 @@ void fake_slow_launch(int of_graph);
 int fake_launches_cut();
 void fake_wait(unsigned microseconds);
 int fake_unsafe_switches();
+// Starts CUDA slowly. True if CUPTI comes meanwhile, which crashes the real one.
+bool fake_is_attached_while_making_context(unsigned microseconds);
 // Ends the capture, and updates that graph with it.
 void fake_update(int graph);
 

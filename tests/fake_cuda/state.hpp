@@ -39,6 +39,7 @@ struct cupti_state {
 inline std::recursive_mutex& mutex = *new std::recursive_mutex;
 inline cupti_state& cupti = *new cupti_state;
 
+inline std::atomic<bool> is_making_context = false;
 inline std::atomic<int> launches_under_way = 0, launches_cut = 0, finalizations = 0;
 // The second counts those that cost a thread its later records in the real CUPTI.
 inline std::atomic<int> waits_under_way = 0, unsafe_switches = 0;

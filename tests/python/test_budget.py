@@ -167,6 +167,15 @@ def test_without_steps_it_traces_stretches_of_time(fake_gpu):
     assert estimates(found)["long"]["step_ns"] == 300_000 and estimates(found)["long"]["total_ns"] is None
 
 
+def test_no_burst_begins_while_the_first_context_is_made(fake_gpu):
+    code = """
+        gpu.fake_is_attached_while_making_context.restype = ctypes.c_bool
+        assert not gpu.fake_is_attached_while_making_context(1_000_000)
+        loop(300, end=int)
+    """
+    assert json.loads(run(fake_gpu, LOOP, code, flags=["--overhead", "50"]).stdout)
+
+
 def test_beside_a_launching_thread_cupti_is_only_paused_and_the_report_says_so(fake_gpu):
     code = """
         import threading
