@@ -46,6 +46,14 @@ def test_recorded_equal_ranks_and_stages_have_no_straggler(ranks):
         checks.check_no_straggler(RECORDED / str(ranks) / job, ranks)
 
 
+def test_a_sleep_that_the_gpu_mostly_hides_is_named_by_what_it_costs():
+    """DDP under torchrun, with no wait for the GPU in its loop. Rank 1 sleeps for 20 ms in each step."""
+    found, fixed = report(RECORDED / "2/sleeping"), checks.check_no_straggler(RECORDED / "2/sleeping_fixed", 2)
+    checks.check_matched(found, 2)
+    assert (found["ranks"]["stragglers"], checks.rules_of(found)) == ([1], ["straggler", "fp32_matmul"])
+    assert 0.5 < found["findings"][0]["step_stake_ns"] / (found["steps"]["p50_ns"] - fixed["steps"]["p50_ns"]) < 2
+
+
 def test_recorded_kinds_findings_and_hangs():
     checks.check_kinds(RECORDED / "4/kinds", 4, "nccl")
     checks.check_kinds(RECORDED / "4/without_operators", 4, "nvtx")

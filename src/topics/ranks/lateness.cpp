@@ -65,9 +65,10 @@ class group_judge {
       const std::size_t file = group_.members[at].file;
       out.judged.insert(file);
       if (its.arrival_ns < sums[at] / 2) continue;  // it communicates less, and holds nobody up
+      // A steady delay near the tolerance falls on both sides of it, so the median round decides.
+      const bool is_always = 2 * its.late.size() > rounds_.count && 4 * its.behind.size() >= 3 * rounds_.count;
       // Of a rank that is late now and then, the rounds with other causes are chance.
-      const bool is_always = 4 * its.late.size() >= 3 * rounds_.count;
-      if (const late_rounds late = is_always ? its.late : of_main_cause(its.late);
+      if (const late_rounds late = is_always ? its.behind : of_main_cause(its.late);
           is_always || stands_out(late, usual_ns)) {
         const delay found = describe(late, at, true);
         if (delay& known = out.stragglers[file]; found.cost_ns() > known.cost_ns()) known = found;

@@ -51,6 +51,7 @@ class round_counter {
       made.members[at].arrival_ns += std::max(ns, 0.0);
       if (period_ns == 0 || ns < std::max(least_lateness_ns, period_ns * (has_gpu_ ? made.tolerance : 0.5))) continue;
       made.members[at].late.push_back({static_cast<float>(ns)});
+      made.members[at].behind.push_back({static_cast<float>(ns)});
       made.members[at].peer = median;
     }
     if (period_ns != 0) ++made.count, made.total_ns += period_ns;
@@ -64,15 +65,20 @@ class round_counter {
     for (std::size_t at = 0; at < steps.size(); ++at) {
       made.exposed_ns += exposed(at) / static_cast<double>(steps.size());
       double ns = exposed(median) - exposed(at);
-      if (ns < least_ns) continue;
+      if (ns < least_ns / 4) continue;
       const part_times excess = excess_of(at, median, steps);
       if (group_.shares_gpu) ns = std::min(ns, std::accumulate(excess.begin(), excess.end(), 0.0));
-      if (ns - noise_in(excess, *steps[median], works_alike(at, median)) < least_ns) continue;
+      const double beyond_noise_ns = ns - noise_in(excess, *steps[median], works_alike(at, median));
+      if (beyond_noise_ns < least_ns / 4) continue;
       const auto* most = std::ranges::max_element(excess);
-      made.members[at].late.push_back(
-          {static_cast<float>(ns), static_cast<float>(*most), static_cast<part>(most - excess.begin())});
-      made.members[at].peer = median;
-      if (at == last) made.members[at].last.push_back(made.members[at].late.back());
+      const late_round round{static_cast<float>(ns), static_cast<float>(*most),
+                             static_cast<part>(most - excess.begin())};
+      group_rounds::member& its = made.members[at];
+      its.behind.push_back(round);
+      its.peer = median;
+      if (beyond_noise_ns < least_ns) continue;
+      its.late.push_back(round);
+      if (at == last) its.last.push_back(round);
     }
   }
 
@@ -90,7 +96,7 @@ class round_counter {
     double ns = 0;
     for (const part kind : {part::compute, part::synchronization, part::launching, part::recording, part::other}) {
       if (kind != part::compute || !has_gpu_)
-        ns += std::clamp(excess.at(static_cast<std::size_t>(kind)), 0.0, share * peer[kind]);
+        ns += std::min(excess.at(static_cast<std::size_t>(kind)), share * peer[kind]);
     }
     return ns;
   }
@@ -104,7 +110,7 @@ class round_counter {
       const bool is_of_turns =
           kind == part::queued || kind == part::copies || (kind == part::compute && works_alike(own, peer));
       if (kind != part::communication && !(group_.shares_gpu && is_of_turns))
-        excess.at(at) = (*steps[own])[kind] - (*steps[peer])[kind];
+        excess.at(at) = std::max(0.0, (*steps[own])[kind] - (*steps[peer])[kind]);
     }
     return excess;
   }

@@ -23,7 +23,8 @@ using late_rounds = std::vector<late_round>;
 struct group_rounds {
   struct member {
     late_rounds late;
-    late_rounds last;       // those among them in which no other was later
+    late_rounds behind;     // those, and the rounds in which it is late by too little to count alone
+    late_rounds last;       // the late ones in which no other was later
     double arrival_ns = 0;  // by which it began collectives after the median rank, summed
     std::size_t peer = 0;   // a member that was the median
   };
