@@ -1,4 +1,4 @@
-// Takes collectives from the NVTX ranges that NCCL puts around its calls. They name their communicator since 2.26.
+// Takes collectives from the NVTX ranges that NCCL puts around its calls, if they name their communicator.
 #pragma once
 
 #include "cuda/nvtx_events.hpp"

@@ -78,7 +78,7 @@ void find_exposed(const summary& all, u64 explained_ns, finding_list& out) {
 }
 
 // Against other groups that send the same between as many hosts, or else against what any network of GPUs gives.
-// Returns the stakes.
+// Reports the worst link only, and returns its stake.
 u64 find_slow_links(const summary& all, finding_list& out) {
   constexpr double least_speed = 2e9;
   constexpr u64 bytes_to_saturate = 16U << 20;

@@ -49,12 +49,9 @@ void drop_repeated_delays(std::vector<finding>& all) {
   const auto late = std::ranges::find_if(
       all, [](const finding& it) { return it.rule == "straggler" || it.rule == "moving_lateness"; });
   if (late == all.end()) return;
-  const auto place_of = [](const finding& it) {
-    return it.line ? std::pair(it.line->file, it.line->line) : std::pair<std::string, u64>();
-  };
   std::erase_if(all, [&, cause = *late](const finding& each) {
     return (each.rule == "slow_data" || each.rule == "garbage_collection" || each.rule == "idle_gpu") &&
-           each.stake_ns <= cause.stake_ns && place_of(each) == place_of(cause);
+           each.stake_ns <= cause.stake_ns && each.line == cause.line;
   });
 }
 

@@ -206,7 +206,6 @@ host_place step_meter::place_of(const place_key& key) {
     place.what = describe_collective_at(at);
   } else if (kind == part::other && (at.backward != nullptr || at.outermost_op != nullptr)) {
     place.what = "before " + (at.backward != nullptr ? "the backward pass" : at.outermost_op->text);
-
   } else if (kind == part::synchronization && is_ddps_own(at) &&
              place.what.find("EventSynchronize") != std::string::npos) {
     place.what = timing_of_ddp;
