@@ -1,6 +1,7 @@
-"""Times the page, the import of a large trace and the report of many ranks, and prints the figures as JSON."""
+"""Times the page, a query, the import of a large trace and the report of many ranks, and prints the figures as JSON."""
 
 import gzip
+import importlib.util
 import json
 import os
 import shutil
@@ -70,6 +71,9 @@ def in_browser(page: str) -> dict[str, list[float]]:
 def main() -> None:
     wait_for_turn()
     figures = {"Reporting 10 million launches": usual_cost_of(PROGRAM, "report", ranks(1, 100_000))}
+    if importlib.util.find_spec("duckdb"):
+        grouping = "SELECT name, count(*), sum(duration_ns) FROM kernels GROUP BY name"
+        figures["A query that groups them"] = usual_cost_of(PROGRAM, "query", "job", "--sql", grouping)
     figures["Writing the page for 10 million launches"] = usual_cost_of(PROGRAM, "view", "job", "-o", "out.html")
     figures["The page's size"] = [0, os.path.getsize("out.html") / 1e6]
     for count in (100, 1024):

@@ -2,7 +2,7 @@
 include(FetchContent)
 find_package(Threads REQUIRED)
 
-set(KERNLIGHT_APT_LINE "sudo apt-get install libzstd-dev libfmt-dev libcli11-dev libxxhash-dev libprotozero-dev zlib1g-dev")
+set(KERNLIGHT_APT_LINE "sudo apt-get install libzstd-dev libfmt-dev libcli11-dev libxxhash-dev libprotozero-dev libsqlite3-dev zlib1g-dev")
 
 # Sets <name>_SOURCE_DIR to the tagged sources, without configuring them.
 function(kernlight_fetch name repository tag)
@@ -74,6 +74,33 @@ else()
   add_library(kernlight_zlib STATIC ${zlib_sources})
   set_target_properties(kernlight_zlib PROPERTIES UNITY_BUILD OFF)
   target_include_directories(kernlight_zlib SYSTEM PUBLIC ${zlib_SOURCE_DIR})
+endif()
+
+find_package(SQLite3 3.31 QUIET)
+if(SQLite3_FOUND)
+  add_library(kernlight_sqlite INTERFACE)
+  target_include_directories(kernlight_sqlite SYSTEM INTERFACE ${SQLite3_INCLUDE_DIRS})
+  target_link_libraries(kernlight_sqlite INTERFACE ${SQLite3_LIBRARIES})
+else()
+  # Its repository holds no file that compiles by itself.
+  set(sqlite_url https://sqlite.org/2024/sqlite-amalgamation-3460100.zip)
+  set(sqlite_source ${PROJECT_BINARY_DIR}/sqlite-amalgamation-3460100)
+  set(unreachable 1)
+  if(EXISTS ${sqlite_source}/sqlite3.c)
+    set(unreachable 0)
+  elseif(NOT FETCHCONTENT_FULLY_DISCONNECTED)
+    file(DOWNLOAD ${sqlite_url} ${sqlite_source}.zip TIMEOUT 120 TLS_VERIFY ON STATUS downloaded)
+    list(GET downloaded 0 unreachable)
+    if(NOT unreachable)
+      file(ARCHIVE_EXTRACT INPUT ${sqlite_source}.zip DESTINATION ${PROJECT_BINARY_DIR})
+    endif()
+  endif()
+  if(unreachable)
+    message(FATAL_ERROR "SQLite 3.31 is not installed, and ${sqlite_url} cannot be reached. Run:\n  ${KERNLIGHT_APT_LINE}\n")
+  endif()
+  add_library(kernlight_sqlite STATIC ${sqlite_source}/sqlite3.c)
+  target_compile_definitions(kernlight_sqlite PRIVATE SQLITE_OMIT_LOAD_EXTENSION)
+  target_include_directories(kernlight_sqlite SYSTEM PUBLIC ${sqlite_source})
 endif()
 
 # CUDA's headers, and nothing else of it: from the toolkit, or else from NVIDIA's wheels.

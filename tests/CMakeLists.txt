@@ -6,6 +6,9 @@ set_target_properties(fake_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1
                                            LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/stage/fake_cuda)
 add_custom_command(TARGET fake_cuda POST_BUILD
                    COMMAND ${CMAKE_COMMAND} -E create_symlink libcuda.so.1 $<TARGET_FILE_DIR:fake_cuda>/libnvidia-ml.so.1)
+if(CMAKE_CROSSCOMPILING)  # `./dev portable` runs only the Python tests
+  return()
+endif()
 
 add_library(fuzz_targets STATIC fuzz/targets.cpp)
 target_link_libraries(fuzz_targets PUBLIC kernlight_outputs kernlight_ptx)

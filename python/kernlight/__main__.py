@@ -13,7 +13,7 @@ def main() -> None:
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
     # Only reading commands use these, and a recorded command's environment stays as it is.
-    if sys.argv[1:2] != ["run"]:
+    if sys.argv[1:2] not in (["run"], ["proton"]):
         os.environ["KERNLIGHT_PYTHON"] = sys.executable
         if (triton := importlib.util.find_spec("triton")) and triton.origin:
             os.environ["KERNLIGHT_TRITON_FOLDER"] = os.path.dirname(triton.origin)  # for its nvdisasm

@@ -51,7 +51,7 @@ class _NewScope(_Scope):
 
     def var_getattr(self, tx: Any, name: str) -> Any:
         given = dict(zip(("name", "metrics"), self.arguments, strict=False)) | self.keywords
-        if name in given and self.kind.value in _KINDS:
+        if name in given and self.kind.value.__module__.partition(".")[0] == "kernlight":
             return given[name]
         return (getattr(super(), "tp_getattro_impl", None) or super().var_getattr)(tx, name)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import atexit
 
-from kernlight import _children, _native, _operators, _torch
+from kernlight import _children, _native, _operators, _proton_alias, _torch
 from kernlight._imports import when_imported
 
 TYPE_CHECKING = False
@@ -58,6 +58,7 @@ def inherit(sessions: list[tuple[int, bytes, bool, bytes, str]]) -> _children.In
     return _children.Inheritance()
 
 
+_proton_alias.follow()
 when_imported("torch._dynamo", _follow_dynamo)  # scopes must compile whether or not anything records
 if _native.sessions():
     follow()

@@ -24,6 +24,7 @@ def start(
     mode: BaseMode | str | Sequence[BaseMode | str] | None = None,
     operators: bool | None = None,
     memory: bool | None = None,
+    nvtx: bool | None = None,
     step: str | None = None,
     arguments: bool | None = None,
     source: bool | None = None,
@@ -49,7 +50,8 @@ def start(
     sampling.
 
     PyTorch's operators and modules and the host's waits are recorded unless `operators` is False, and allocations
-    unless `memory` is. `step` names a scope, NVTX range or `record_function` whose end is that of a step.
+    unless `memory` is. NVTX ranges are scopes unless `nvtx` is False. `step` names a scope, NVTX range or
+    `record_function` whose end is that of a step.
 
     Triton's kernels are recorded with their `arguments` and `source` unless those are False. `addresses` adds the
     tensors' addresses, and `keep_tensors="KERNEL:N"` their contents in that kernel's launch N, counted from 0.

@@ -34,12 +34,13 @@ def _read_column(stream: IO[bytes], rows: int, type: str, texts: list[str]) -> A
     return values.cast(pa.bool_()) if type == "bool" else values
 
 
-def _batches(paths: Sequence[str], told: list[str]) -> Iterator[tuple[str, Any]]:
+def _batches(paths: Sequence[str], told: list[str], options: Sequence[str] = ()) -> Iterator[tuple[str, Any]]:
     """Each with the name of its table. Warnings are added to `told` at the end."""
     if pa is None:
         raise ImportError(_NO_PYARROW)
     with tempfile.TemporaryFile() as errors:
-        with subprocess.Popen([PROGRAM, "tables", "--", *paths], stdout=subprocess.PIPE, stderr=errors) as reader:
+        command = [PROGRAM, "tables", *options, "--", *paths]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=errors, pipesize=1 << 20) as reader:
             assert reader.stdout is not None
             for line in reader.stdout:
                 head = json.loads(line)
@@ -52,6 +53,14 @@ def _batches(paths: Sequence[str], told: list[str]) -> Iterator[tuple[str, Any]]
         raise (ValueError if all(map(os.path.exists, paths)) else FileNotFoundError)(" ".join(told))
 
 
+def read(paths: Sequence[str], told: list[str], options: Sequence[str] = ()) -> dict[str, Any]:
+    """Each batch keeps a dictionary of its own."""
+    parts = collections.defaultdict(list)
+    for name, batch in _batches(paths, told, options):
+        parts[name].append(batch)
+    return {name: pa.concat_tables(parts[name]) for name in sorted(parts)}
+
+
 def load(*paths: str | os.PathLike[str]) -> dict[str, Any]:
     """Recordings, other tools' traces or folders of them, as a `pyarrow.Table` for each kind of record.
 
@@ -59,12 +68,11 @@ def load(*paths: str | os.PathLike[str]) -> dict[str, Any]:
     """
     if not paths:
         raise TypeError("load needs the path of a recording, or of a folder of them.")
-    parts, told = collections.defaultdict(list), list[str]()
-    for name, batch in _batches([os.fspath(each) for each in paths], told):
-        parts[name].append(batch)
+    told = list[str]()
+    tables = read([os.fspath(each) for each in paths], told)
     for each in told:
         warnings.warn(each.removeprefix("warning: "), RuntimeWarning, stacklevel=2)
-    return {name: pa.concat_tables(parts[name]).unify_dictionaries() for name in sorted(parts)}
+    return {name: table.unify_dictionaries() for name, table in tables.items()}
 
 
 def _write_parquet(paths: Sequence[str], new_file: Callable[[str], IO[bytes]], told: list[str]) -> None:

@@ -18,6 +18,7 @@ inline detail::runtime* runtime = nullptr;
 void bind_sessions(nb::module_& module);
 void bind_scopes(nb::module_& module);
 void bind_measurements(nb::module_& module);
+void bind_late_metrics(nb::module_& module);
 void bind_hook_points(nb::module_& module);
 void bind_hook_manager(nb::module_& module);
 void bind_modes(nb::module_& module);

@@ -8,6 +8,7 @@ NB_MODULE(_native, module) {
   bind_sessions(module);
   bind_scopes(module);
   bind_measurements(module);
+  bind_late_metrics(module);
   bind_hook_points(module);
   bind_hook_manager(module);
   bind_modes(module);

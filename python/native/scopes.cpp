@@ -30,6 +30,13 @@ nb::object enter(lane which, record::owner_id owner, PyObject* name, record::met
   return {};
 }
 
+// A subclass with `_add_metrics` is given its metrics once the scope is open.
+nb::object own_adder_of(PyObject* scope) {
+  static PyObject* const name = PyUnicode_InternFromString("_add_metrics");
+  if (PyType_HasFeature(Py_TYPE(scope), Py_TPFLAGS_IMMUTABLETYPE) || as_scope(scope).metrics == Py_None) return {};
+  return nb::getattr(scope, name, nb::handle());
+}
+
 template <lane Lane, record::u32 Detail>
 struct scope_kind {
   static int init(PyObject* self, PyObject* arguments, PyObject* keywords) {
@@ -82,11 +89,17 @@ struct scope_kind {
     return guarded<PyObject*>(nullptr, [&] {
       if (self.name == nullptr)
         throw nb::type_error("the scope has no name. Call super().__init__(name) in the subclass.");
-      const metric_values values(self.metrics);  // also with no session, so that a wrong type always raises
+      const nb::object adder = self.metrics != nullptr ? own_adder_of(object) : nb::object();
+      // Also with no session, so that a wrong type always raises.
+      const metric_values values(adder ? nullptr : self.metrics);
       if (needs_frame) {
         nb::object in_task = enter(Lane, reinterpret_cast<record::owner_id>(object), self.name, values.view(), Detail);
         if (in_task) Py_XSETREF(self.last_task_frame, in_task.release().ptr());
         ++self.open_count;
+      }
+      if (adder && !nb::steal(PyObject_CallOneArg(adder.ptr(), self.metrics))) {
+        if (const nb::error_scope kept; needs_frame) Py_XDECREF(on_exit(object, nullptr, 0));
+        throw nb::python_error();
       }
       return Py_NewRef(object);
     });

@@ -26,21 +26,26 @@ topics::summary summarize_on_cluster(const std::vector<stream::input>& files, co
       if (std::fread(&size, sizeof size, 1, answers) != 1) return;
       std::string bytes(size, '\0');
       if (std::fread(bytes.data(), 1, size, answers) != size) return;
-      all.merge(topics::decode_summary(bytes), files[at]);
+      if (size > 0) {
+        all.merge(topics::decode_summary(bytes), files[at]);
+        continue;
+      }
+      for (const stream::input& process : stream::prepare(files[at], true)) all.merge(topics::reduce(process), process);
     }
   });
   all.finish();
   return all;
 }
 
-// What a worker runs.
+// What a worker runs. It prints nothing for a trace of several processes, and leaves that to the caller.
 action define_reduce(CLI::App& command) {
   const auto file = std::make_shared<std::string>();
   command.add_option("FILE", *file)->required();
   return [file](const auto& /*wrapped*/) {
-    stream::input given(*file);
-    stream::prepare(given, true);
-    write_output("-", {}, [&](std::FILE* out) { fmt::print(out, "{}", encode_summary(topics::reduce(given))); });
+    const std::vector<stream::input> processes = stream::prepare({*file}, true);
+    if (processes.size() == 1)
+      write_output("-", {},
+                   [&](std::FILE* out) { fmt::print(out, "{}", encode_summary(topics::reduce(processes[0]))); });
     return 0;
   };
 }

@@ -56,14 +56,4 @@ action define_export(CLI::App& command) {
   };
 }
 
-// What `kernlight.load` runs.
-action define_tables(CLI::App& command) {
-  const auto files = std::make_shared<std::vector<std::string>>();
-  add_input_files(command, *files);
-  return [files](const auto& /*wrapped*/) {
-    export_files(*files, "-", exporters::to_tables);
-    return 0;
-  };
-}
-
 }  // namespace kernlight::cli

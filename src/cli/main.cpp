@@ -15,7 +15,7 @@ struct command {
   const char* example;  // null for one that only kernlight itself runs
 };
 
-constexpr std::array<command, 14> commands = {{
+constexpr std::array<command, 17> commands = {{
     {"run", "Record a command", define_run, "kernlight run -o train.klt -- python train.py --steps 100"},
     {"report", "Show which kernels took the time, and which scopes launched them", define_report,
      "kernlight report train.klt --top 10 --filter gemm --sort mean"},
@@ -26,6 +26,8 @@ constexpr std::array<command, 14> commands = {{
      "kernlight view train.klt -o train.html"},
     {"diff", "Show what got slower or faster, and what else changed", define_diff,
      "kernlight diff before.klt after.klt --fail-above 5"},
+    {"query", "Answer a question in SQL", define_query,
+     "kernlight query train.klt --sql 'SELECT module, sum(duration_ns) FROM kernels GROUP BY module'"},
     {"reduce", "", define_reduce, nullptr},
     {"tables", "", define_tables, nullptr},
     {"info", "Show what a recording holds and where it came from", define_info, "kernlight info train.klt"},
@@ -37,6 +39,9 @@ constexpr std::array<command, 14> commands = {{
      "kernlight compile --mode auto -- nvcc -arch=native solver.cu -o solver"},
     {"instrument", "Put probes into a PTX file", define_instrument,
      "kernlight instrument in.ptx -o out.ptx --mode auto"},
+    {"proton", "Run a program whose `import triton.profiler` gives kernlight's", define_proton,
+     "kernlight proton -- python matmul.py"},
+    {"proton-output", "", define_proton_output, nullptr},
     {"doctor", "Check what works on this machine", define_doctor, "kernlight doctor"},
 }};
 

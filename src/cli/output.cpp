@@ -85,14 +85,18 @@ void with_progress(std::string_view verb, const std::function<void(const stream:
   clear();
 }
 
+void say_warnings(const std::vector<text::notice>& notices) {
+  for (const text::notice& each : notices) {
+    if (each.kind == text::notice::warning) text::say("warning: " + each.with_file());
+  }
+}
+
 topics::summary read_summary(const std::vector<stream::input>& files, const std::string& scheduler) {
   topics::summary summary;
   with_progress("reading", [&](const auto& progress) {
     summary = scheduler.empty() ? topics::summarize(files, progress) : summarize_on_cluster(files, scheduler, progress);
   });
-  for (const text::notice& each : summary.notices()) {
-    if (each.kind == text::notice::warning) text::say("warning: " + each.with_file());
-  }
+  say_warnings(summary.notices());
   return summary;
 }
 

@@ -21,6 +21,8 @@ void with_progress(std::string_view verb, const std::function<void(const stream:
 // As `stream::open_inputs`, and says which files of a folder are left out.
 std::vector<stream::input> open_files(const std::vector<std::string>& arguments, bool converts_traces = true);
 
+void say_warnings(const std::vector<text::notice>& notices);
+
 // Reads the files, and prints their warnings to standard error.
 topics::summary read_summary(const std::vector<stream::input>& files, const std::string& scheduler = "");
 

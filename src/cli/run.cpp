@@ -1,10 +1,10 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include <cstring>
 #include <fstream>
 
 #include "cli/commands.hpp"
+#include "cli/launching.hpp"
 #include "cli/run_files.hpp"
 #include "cuda/injection.hpp"
 #include "cuda/libraries.hpp"
@@ -32,10 +32,7 @@ void set_environment(const record::session_plan& plan) {
   for (const char* variable : {cuda::cuda_injection_variable, cuda::nvtx_injection_variable}) {
     if (cuda::foreign_injection(variable).empty()) setenv(variable, subprocess::library_path().c_str(), 1);
   }
-  if (!fs::exists(subprocess::bootstrap_folder())) return;
-  const char* before = std::getenv("PYTHONPATH");
-  const std::string rest = before == nullptr || *before == '\0' ? "" : std::string(":") + before;
-  setenv("PYTHONPATH", (subprocess::bootstrap_folder().string() + rest).c_str(), 1);
+  if (fs::exists(subprocess::bootstrap_folder())) put_bootstrap_on_path();
 }
 
 void warn_before_start() {
@@ -78,9 +75,7 @@ int run(const arguments& given) {
                                               [&](pid_t pid) { command.numbers.pid = static_cast<format::u64>(pid); },
                                               [&](int signal, pid_t pid) { return on_signal(plan, signal, pid); }});
   } catch (const subprocess::cannot_execute& error) {
-    text::say(fmt::format("cannot run {}: {}. Check its name, its permissions and PATH.", given.command[0],
-                          std::strerror(error.code)));
-    return error.code == ENOENT ? 127 : 126;
+    return refuse_to_run(given.command[0], error.code);
   }
 
   try {

@@ -8,6 +8,7 @@
 #include <fstream>
 
 #include "sync/soon.hpp"
+#include "sync/thread_id.hpp"
 
 namespace kernlight::cuda {
 namespace {
@@ -45,7 +46,7 @@ std::set<pid_t> bystanders::list() try {
   std::set<pid_t> others, still_of_cupti;
   for (const auto& entry : std::filesystem::directory_iterator("/proc/self/task")) {
     const pid_t id = std::stoi(entry.path().filename());
-    if (id == gettid()) continue;
+    if (id == sync::thread_id()) continue;
     if (of_cupti_.contains(id)) {
       still_of_cupti.insert(id);
       continue;
@@ -90,12 +91,12 @@ bool bystanders::all_move_on(const std::vector<pid_t>& threads, std::chrono::ste
 
 void bystanders::before_call() {
   const sync::guard lock(mutex_);
-  lone_caller_ = list().empty() ? gettid() : 0;
+  lone_caller_ = list().empty() ? sync::thread_id() : 0;
 }
 
 void bystanders::after_call() {
   const sync::guard lock(mutex_);
-  if (lone_caller_ == gettid()) of_cupti_.merge(list());
+  if (lone_caller_ == sync::thread_id()) of_cupti_.merge(list());
 }
 
 }  // namespace kernlight::cuda

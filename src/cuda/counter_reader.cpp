@@ -7,6 +7,7 @@
 #include "cuda/nvml.hpp"
 #include "cuda/own_work.hpp"
 #include "record/position.hpp"
+#include "sync/thread_id.hpp"
 
 namespace kernlight::cuda {
 namespace {
@@ -109,7 +110,7 @@ void counter_reader::stop_before_exit() {
     pid_t process = getpid();
   };
   static const stopper for_any_thread{*this};
-  if (gettid() != getpid()) return;
+  if (sync::thread_id() != getpid()) return;
   static thread_local const stopper for_the_main_thread{*this};
 }
 

@@ -44,13 +44,19 @@ auto guarded(const Body& body) noexcept -> decltype(body()) try {
   return decltype(body())();
 }
 
+bool makes_scopes() { return (record::wanted_details.load(std::memory_order_relaxed) & options::nvtx) != 0; }
+
 // `Given` is what an nvtx_event is made from.
 template <class... Given>
 int push_in(nvtxDomainHandle_t domain, Given... given) noexcept {
   guarded([&] {
     const nvtx_event event(domain, given...);
-    record::enter(lane::scope, owner_of_pushed(domain), event.scope_name(), event.values(),
-                  domain == nullptr ? 0 : record::floating | record::may_leak);
+    if (makes_scopes()) {
+      record::enter(lane::scope, owner_of_pushed(domain), event.scope_name(), event.values(),
+                    domain == nullptr ? 0 : record::floating | record::may_leak);
+    } else {
+      record::hold_place(owner_of_pushed(domain));
+    }
     if (is_nccls(domain)) begin_nccl_range(event);
   });
   return NVTX_NO_PUSH_POP_TRACKING;
@@ -73,7 +79,7 @@ int pop_with(nvtxDomainHandle_t domain, const nvtx_payload* payloads, std::size_
 
 template <class... Given>
 void mark_in(nvtxDomainHandle_t domain, Given... given) noexcept {
-  if (record::current_audience == 0) return;
+  if (!makes_scopes()) return;
   guarded([&] {
     const nvtx_event event(domain, given...);
     record::close(record::open(lane::scope, 0, event.scope_name(), event.values(), record::instant), {}, true);
@@ -91,7 +97,7 @@ u32 outside_spans(u32 path) {
 
 template <class... Given>
 nvtxRangeId_t start_in(nvtxDomainHandle_t domain, Given... given) noexcept {
-  if (record::current_audience == 0) return 0;
+  if (!makes_scopes()) return 0;
   return guarded([&] {
     const nvtx_event event(domain, given...);
     const nvtxRangeId_t id = ++last_range;

@@ -10,6 +10,7 @@
 #include "record/launches.hpp"
 #include "record/losses.hpp"
 #include "sync/soon.hpp"
+#include "sync/thread_id.hpp"
 
 namespace kernlight::cuda {
 namespace {
@@ -206,7 +207,7 @@ void subscription::end(std::chrono::milliseconds patience) {
 std::vector<pid_t> subscription::launchers() {
   const sync::guard lock(contexts_mutex_);
   std::vector<pid_t> others = launchers_;
-  std::erase(others, gettid());
+  std::erase(others, sync::thread_id());
   return others;
 }
 
@@ -414,8 +415,9 @@ void subscription::remember(const CUpti_CallbackData& data) {
   if (std::exchange(caller.round, round_) != round_) {
     ++threads_seen_;
     // Some programs start a thread for each task.
-    if (launchers_.size() >= 1024) std::erase_if(launchers_, [](pid_t id) { return tgkill(getpid(), id, 0) != 0; });
-    launchers_.push_back(gettid());
+    if (launchers_.size() >= 1024)
+      std::erase_if(launchers_, [](pid_t id) { return syscall(SYS_tgkill, getpid(), id, 0) != 0; });
+    launchers_.push_back(sync::thread_id());
   }
   if (context == nullptr || std::count(contexts_.begin(), contexts_.end(), context) > 0) return;
   contexts_.push_back(context);

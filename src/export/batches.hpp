@@ -6,6 +6,8 @@
 
 #include <cstdint>
 #include <cstdio>
+#include <cstring>
+#include <functional>
 #include <optional>
 #include <string>
 #include <unordered_map>
@@ -13,61 +15,87 @@
 
 namespace kernlight::exporters {
 
+// A text that is always the same for its key, within one column and one file. It is made once in each batch.
+template <class Make>
+struct known_text {
+  std::uint64_t key;
+  Make make;
+};
+template <class Make>
+known_text(std::uint64_t, Make) -> known_text<Make>;
+
 class batch_writer {
  public:
-  // `columns` is names with spaces between. One that ends in ":text", ":real" or ":bool" is not an integer.
-  batch_writer(std::FILE* out, std::string_view table, std::string_view columns);
+  // `columns` is names with spaces between. One that ends in ":text", ":real" or ":bool" is not an integer. Those
+  // that are not wanted are left out, but for one if all would be.
+  batch_writer(std::FILE* out, std::string_view table, std::string_view columns,
+               const std::function<bool(std::string_view)>& is_wanted);
 
   // The end of a column's name, for cells like this one.
   template <class T>
   static std::string type_of(const T& /*cell*/) {
-    if constexpr (requires(T cell) { cell.has_value(); }) return type_of(typename T::value_type());
     return std::is_same_v<T, bool>     ? ":bool"
            : std::is_same_v<T, double> ? ":real"
            : std::is_integral_v<T>     ? ""
                                        : ":text";
   }
 
-  void add(const auto&... cells) {
+  template <class T>
+  static std::string type_of(const std::optional<T>& /*cell*/) {
+    if constexpr (std::is_arithmetic_v<T>) return type_of(T());
+    return ":text";
+  }
+
+  [[gnu::always_inline]] void add(const auto&... cells) {
     std::size_t next = 0;
     (put(next++, cells), ...);
     end_row();
   }
   // The same, cell by cell. A row that is never ended leaves nothing.
-  void put(std::size_t at, const auto& cell) {
-    column& to = columns_[at];
-    if (to.valid.size() > rows_) to.values.resize(rows_ * to.width()), to.valid.resize(rows_);
-    put(to, cell);
+  [[gnu::always_inline]] void put(std::size_t at, const auto& cell) {
+    if (column& to = columns_[at]; to.is_wanted) put(to, cell);
   }
   void end_row() {
     if (++rows_ == rows_in_batch) flush();
   }
+  void begin_file();
   // Call it at the end. A table without rows still gives its columns.
   void flush();
 
  private:
-  static constexpr std::size_t rows_in_batch = 1U << 17;
+  static constexpr std::size_t rows_in_batch = 1U << 17, most_keys = 1U << 20;
 
   struct column {
-    std::string name, type, valid, values;
+    std::string name, type;
+    bool is_wanted = true, is_text = false;
+    std::vector<char> valid, values;  // they have room for more rows than there are
     std::unordered_map<std::string, std::int32_t> indexes;
     std::vector<std::string_view> texts;
-
-    [[nodiscard]] std::size_t width() const { return type == "text" ? 4 : 8; }
+    std::vector<std::int32_t> by_key;  // -1: not known
   };
 
-  static void append(column& to, auto value, bool is_valid = true) {
-    to.valid += is_valid ? '\1' : '\0';
-    to.values.append(reinterpret_cast<const char*>(&value), sizeof value);
+  void append(column& to, auto value, bool is_valid = true) const {
+    if (to.valid.size() == rows_) [[unlikely]]
+      to.valid.resize(2 * rows_ + 64), to.values.resize(to.valid.size() * sizeof value);
+    to.valid[rows_] = is_valid ? '\1' : '\0';
+    std::memcpy(&to.values[rows_ * sizeof value], &value, sizeof value);
   }
-  static void put(column& to, std::integral auto number) { append(to, static_cast<std::int64_t>(number)); }
-  static void put(column& to, std::floating_point auto number) { append(to, number); }
-  static void put(column& to, std::string_view text);
-  static void put(column& to, std::nullopt_t /*none*/) {
-    to.type == "text" ? append(to, std::int32_t{0}, false) : append(to, std::int64_t{0}, false);
+  static std::int32_t index_of(column& to, std::string_view text);
+  void put(column& to, std::integral auto number) const { append(to, static_cast<std::int64_t>(number)); }
+  void put(column& to, std::floating_point auto number) const { append(to, number); }
+  void put(column& to, std::string_view text) const { append(to, index_of(to, text)); }
+  template <class Make>
+  void put(column& to, const known_text<Make>& text) const {
+    if (text.key >= most_keys) return append(to, index_of(to, text.make()));
+    if (text.key >= to.by_key.size()) to.by_key.resize(text.key + 1, -1);
+    if (to.by_key[text.key] < 0) to.by_key[text.key] = index_of(to, text.make());
+    append(to, to.by_key[text.key]);
+  }
+  void put(column& to, std::nullopt_t /*none*/) const {
+    to.is_text ? append(to, std::int32_t{0}, false) : append(to, std::int64_t{0}, false);
   }
   template <class T>
-  static void put(column& to, const std::optional<T>& maybe) {
+  void put(column& to, const std::optional<T>& maybe) const {
     maybe ? put(to, *maybe) : put(to, std::nullopt);
   }
 

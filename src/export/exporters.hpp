@@ -18,9 +18,9 @@ using exporter = void(job& given);
 exporter to_chrome, to_perfetto;
 // The tree that Proton would have, for `proton-viewer`.
 exporter to_hatchet;
+// What `kernlight.proton` writes for one recording, in Proton's own layouts.
+exporter to_proton_tree, to_proton_trace;
 // One JSON event to a line.
 exporter to_tritonparse;
-// As batches.hpp lays them out.
-exporter to_tables;
 
 }  // namespace kernlight::exporters

@@ -1,11 +1,13 @@
 // A table for each record that is `exported_as` one, with the columns that it declares.
+#include "export/tables.hpp"
+
 #include <bit>
 
-#include "export/batches.hpp"
-#include "export/exporters.hpp"
+#include "export/table_cells.hpp"
 #include "stream/kernel_runs.hpp"
 #include "stream/tracks.hpp"
 #include "text/scan.hpp"
+#include "topics/steps/listing.hpp"
 
 namespace kernlight::exporters {
 namespace {
@@ -20,7 +22,7 @@ const std::map<std::string_view, std::string_view> chosen_columns = {
     {"scopes", "thread name path start_ns duration_ns unfinished"},
     {"metrics", "scope scope_start_ns name value text"},
     {"launches", "launch thread scope time_ns operation withdrawn"},
-    {"transfers", "name scope start_ns duration_ns bytes device stream launch"},
+    {"transfers", "name scope start_ns duration_ns bytes device stream launch operator module line backward step"},
     {"totals", "name scope device count duration_ns"},
     {"samples", "time_ns source name value"},
     {"compilations", "name hash scope time_ns duration_ns cache_hit registers spills options"},
@@ -29,82 +31,75 @@ const std::map<std::string_view, std::string_view> chosen_columns = {
     {"stalls", "kernel cubin offset reason samples period start_ns duration_ns launch"},
     {"notes", "text is_gap"}};
 
-template <class T>
-std::optional<T> only_if(bool is_known, T value) {
-  return is_known ? std::optional(std::move(value)) : std::nullopt;
-}
-
-// Each gives `cell` what follows from a record. That replaces a declared column of the same name.
-void derive(const format::process& it, stream::context& in, auto&& cell) {
-  cell("path", in.file.path.native()), cell("rank", in.file.identified(it).rank());
-}
-void derive(const format::device& it, stream::context& /*in*/, auto&& cell) {
-  cell("architecture", 10 * it.major + it.minor);
-}
-void derive(const format::scope& it, stream::context& in, auto&& cell) {
-  cell("name", in.names[it.path].text), cell("unfinished", (it.flags & format::scope::unfinished) != 0);
-}
-void derive(const format::metric& it, stream::context& in, auto&& cell) {
-  const format::metric_value held = in.value_of(it);
-  const auto* text = std::get_if<std::string>(&held);
-  cell("value", text == nullptr ? std::optional(format::as_real(held)) : std::nullopt);
-  cell("text", text == nullptr ? std::nullopt : std::optional(*text));
-}
-void derive(const format::launch& it, stream::context& /*in*/, auto&& cell) {
-  constexpr std::array<std::string_view, 5> operations = {"kernel", "copy", "memset", "graph", "other"};
-  cell("operation", operations[std::min<std::size_t>(static_cast<std::size_t>(it.operation), 4)]);
-  cell("withdrawn", it.change() < 0);
-}
-void derive(const format::transfer& it, stream::context& /*in*/, auto&& cell) {
-  cell("name", stream::transfer_name(it));
-}
-void derive(const format::compilation& it, stream::context& /*in*/, auto&& cell) {
-  const format::value facts = format::decode(it.facts);
-  cell("cache_hit", (it.flags & format::compilation::cache_hit) != 0), cell("registers", facts["registers"].count());
-  cell("spills", topics::spills_of(facts)), cell("options", describe_members(topics::options_of(facts)));
-}
-void derive(const format::trial& it, stream::context& /*in*/, auto&& cell) {
-  cell("winner", (it.flags & format::trial::winner) != 0);
-}
-void derive(const format::note& it, stream::context& /*in*/, auto&& cell) {
-  cell("is_gap", (it.flags & format::note::gap) != 0);
-}
-
 template <class Record>
 concept exported = requires { Record::exported_as; };
 
+constexpr std::string_view kernel_columns =
+    "file rank name:text scope:text start_ns duration_ns device stream launch graph grid_x grid_y grid_z block_x "
+    "block_y block_z registers shared_bytes compilation:text arguments:text trial:bool own_ns short_name:text "
+    "class:text inputs:text step operator:text module:text line:text backward:bool";
+constexpr std::string_view step_columns =
+    "file rank step start_ns duration_ns steady:bool compute_ns communication_ns copies_ns data_ns synchronization_ns "
+    "garbage_collection_ns compilation_ns allocation_ns launching_ns other_ns";
+
 class table_pass {
  public:
-  explicit table_pass(job& given) : given_(given) {}
+  table_pass(std::FILE* out, const table_choice& chosen) : out_(out), chosen_(chosen) {}
 
-  void read(stream::context& in, const stream::progress_callback& progress) {
-    in_ = &in, paths_.clear();
-    file_ = static_cast<u64>(&in.file - given_.all.inputs.data());
-    offset_ = given_.all.of<topics::ranks>().offsets[file_];
+  // Without an offset, times count from the file's start.
+  void read(stream::context& in, u64 file, std::optional<u64> offset, const stream::progress_callback& progress) {
+    in_ = &in, file_ = file, offset_ = offset;
+    for (auto& [name, each] : tables_) each.begin_file();
     if (tables_.size() == joined_tables) std::apply([&](auto... each) { (declare(each), ...); }, format::all_records{});
+    if (std::ranges::none_of(tables_, [&](const auto& each) { return chosen_.has_table(each.first); })) return;
+    const bool needs_steps = chosen_.has_column("step") || chosen_.has_table("steps");
+    listed_ = needs_steps ? topics::list_steps(in.file) : std::vector<topics::listed_step>();
     in.read(*this, progress);
-    stream::for_each_run({in.file}, "", {}, [&](const stream::kernel_run& run) { add_run(run); });
-    for_each_track(in.file, "", [&](const stream::track& track) { add_track(track); });
+    if (wants_kernels_ && !in.untimed().empty()) {
+      stream::for_each_run({in.file}, "", {}, [&](const stream::kernel_run& run) {
+        if (run.timed == nullptr) add_kernel({{run.launch, run.path}, run.name_id}, run.call, false);
+      });
+    }
+    if (chosen_.has_table("steps")) add_steps();
+    if (chosen_.has_table("tracks") || chosen_.has_table("probes"))
+      for_each_track(in.file, "", [&](const stream::track& track) { add_track(track); });
+  }
+
+  void operator()(const format::kernel& kernel) {
+    if (wants_kernels_) add_kernel(kernel, in_->calls[kernel.call], true);
   }
 
   template <exported Record>
   void operator()(const Record& record) {
-    auto& [table, places] = of_records_.at(Record::kind);
-    const std::size_t* place = places.data();
-    cells_of(record, [&, &table = table](const char* /*name*/, const auto& content) {
-      if (const std::size_t at = *place++; at != unused) table->put(at, content);
-    });
-    table->end_row();
+    const auto& [table, places] = of_records_[Record::kind];
+    if (table != nullptr) add_record(record, *table, places.data());
   }
 
-  void finish() {
-    for (const text::notice& each : given_.notices)
+  void finish(const std::vector<text::notice>& notices) {
+    for (const text::notice& each : chosen_.has_table("notices") ? notices : std::vector<text::notice>())
       notices_.add(each.kind, only_if(!each.file.empty(), each.file), each.text);
     for (auto& [name, each] : tables_) each.flush();
   }
 
  private:
-  static constexpr std::size_t unused = SIZE_MAX, joined_tables = 4;
+  static constexpr std::size_t unused = SIZE_MAX, joined_tables = 5, most_kinds = 64;
+
+  [[gnu::noinline]] void add_record(const auto& record, batch_writer& table, const std::size_t* place) {
+    cells_of(record, [&](const char* /*name*/, const auto& content) {
+      if (const std::size_t at = *place++; at != unused) table.put(at, content);
+    });
+    table.end_row();
+  }
+
+  [[nodiscard]] auto name(u64 id) const {
+    return known_text{id, [this, id] { return std::string_view(in_->names[id].text); }};
+  }
+  [[nodiscard]] auto path(u64 id) const {
+    return known_text{id, [this, id] { return in_->names.joined(id); }};
+  }
+  [[nodiscard]] auto symbol(u64 id, auto spell) const {
+    return known_text{id, [this, id, spell] { return std::string(spell(in_->symbol_of(id).name)); }};
+  }
 
   template <class Column>
   auto content_of(const Column& column) {
@@ -113,8 +108,8 @@ class table_pass {
     if constexpr (Column::type == column_type::maybe) return only_if(held != 0, held);
     if constexpr (Column::type == column_type::real) return std::bit_cast<double>(held);
     if constexpr (Column::type == column_type::time) return at(held);
-    if constexpr (Column::type == column_type::name) return std::string_view(in_->names[held].text);
-    if constexpr (Column::type == column_type::symbol) return std::string_view(in_->symbol_of(held).name);
+    if constexpr (Column::type == column_type::name) return name(held);
+    if constexpr (Column::type == column_type::symbol) return symbol(held, std::identity());
     if constexpr (Column::type == column_type::path) return path(held);
     if constexpr (Column::type == column_type::text) return held;
     if constexpr (Column::type == column_type::value) return describe_members(format::decode(held));
@@ -125,6 +120,16 @@ class table_pass {
     if constexpr (requires { derive(record, *in_, cell); }) derive(record, *in_, cell);
     cell("file", file_);
     Record::columns(record, [&](const auto&... columns) { (cell(columns.name, content_of(columns)), ...); });
+    if constexpr (requires { record.site; } && !std::is_same_v<Record, format::launch>) {
+      cells_of_site(in_->sites[record.site], cell);
+      if constexpr (std::is_base_of_v<format::gpu_work, Record>) {
+        cell("step", step_at(in_->launched_at));
+      } else if constexpr (requires { record.time; }) {
+        cell("step", step_at(record.time));
+      } else {
+        cell("step", step_at(record.start));
+      }
+    }
   }
 
   template <class Record>
@@ -155,30 +160,45 @@ class table_pass {
     } else {
       for (const auto& cell : cells) choose(cell.first);
     }
-    of_records_[kind] = {&table(std::string(name), columns), places};
+    batch_writer& made = table(std::string(name), columns);
+    if (chosen_.has_table(name)) of_records_.at(kind) = {&made, places};
   }
 
-  [[nodiscard]] u64 at(u64 time) const { return time + offset_; }
+  [[nodiscard]] u64 at(u64 time) const { return time + offset_.value_or(0 - in_->facts.process.start); }
 
-  std::string_view path(u64 id) {
-    const auto [entry, is_new] = paths_.try_emplace(std::min(id, format::max_names));
-    if (is_new) entry->second = in_->names.joined(id);
-    return entry->second;
+  [[nodiscard]] std::optional<u64> step_at(u64 time) const {
+    const auto found = std::ranges::lower_bound(listed_, time, {}, &topics::listed_step::mark);
+    return found != listed_.end() && time > found->after ? std::optional(found->index) : std::nullopt;
   }
 
-  void add_run(const stream::kernel_run& run) {
-    const format::kernel it = run.timed != nullptr ? *run.timed : format::kernel();
-    const auto timed = [&](u64 value) { return only_if(run.timed != nullptr, value); };
-    if (std::exchange(described_call_, run.call) != run.call && run.call)
-      described_ = describe_members(run.call->arguments());
-    kernels_.add(file_, in_->facts.process.rank(), run.name, path(run.path), timed(at(it.start)), timed(it.duration),
-                 timed(it.device), timed(it.stream), only_if(run.launch != 0, run.launch),
-                 only_if(it.graph != 0, it.graph), timed(it.grid_x), timed(it.grid_y), timed(it.grid_z),
-                 timed(it.block_x), timed(it.block_y), timed(it.block_z), timed(it.registers),
-                 timed(it.static_shared_bytes + it.dynamic_shared_bytes),
-                 run.call ? std::optional<std::string_view>(run.call->hash) : std::nullopt,
-                 only_if<std::string_view>(run.call && !run.call->encoded_arguments.empty(), described_),
-                 run.call && run.call->is_trial(), timed(run.own_ns));
+  void add_kernel(const format::kernel& it, const stream::call_pointer& call, bool is_timed) {
+    const auto timed = [&](u64 value) { return only_if(is_timed, value); };
+    if (wants_arguments_ && call && std::exchange(described_call_, call) != call)
+      described_ = describe_members(call->arguments());
+    std::size_t next = 0;
+    const auto put = [&](const auto&... cells) { (kernels_.put(next++, cells), ...); };
+    put(file_, in_->facts.process.rank(), symbol(it.name, std::identity()), path(it.path), timed(at(it.start)),
+        timed(it.duration), timed(it.device), timed(it.stream), only_if(it.launch != 0, it.launch),
+        only_if(it.graph != 0, it.graph), timed(it.grid_x), timed(it.grid_y), timed(it.grid_z), timed(it.block_x),
+        timed(it.block_y), timed(it.block_z), timed(it.registers),
+        timed(it.static_shared_bytes + it.dynamic_shared_bytes),
+        call ? std::optional<std::string_view>(call->hash) : std::nullopt,
+        only_if<std::string_view>(call && !call->encoded_arguments.empty(), described_), call && call->is_trial(),
+        timed(in_->own_ns), symbol(it.name, topics::short_name), symbol(it.name, topics::class_of),
+        only_if(it.inputs != 0, name(it.inputs)), is_timed ? step_at(in_->launched_at) : std::nullopt);
+    cells_of_site(in_->sites[it.site], [&](const char* /*name*/, const auto& cell) { put(cell); });
+    kernels_.end_row();
+  }
+
+  void add_steps() {
+    using enum topics::part;
+    for (const topics::listed_step& it : listed_) {
+      const topics::budget& ns = it.spent;
+      const auto whole = [&](u64 value) { return only_if(it.start != 0, value); };
+      steps_.add(file_, in_->facts.process.rank(), it.index, whole(at(it.start)), whole(ns.total()), it.is_steady,
+                 ns[compute], ns[communication], ns[copies], ns[data], ns[synchronization], ns[garbage_collection],
+                 ns[compilation], ns[allocation], ns[launching], ns[queued] + ns[recording] + ns[other]);
+    }
   }
 
   void add_track(const stream::track& it) {
@@ -194,35 +214,51 @@ class table_pass {
   }
 
   batch_writer& table(const std::string& name, std::string_view columns) {
-    return tables_.try_emplace(name, given_.out, name, columns).first->second;
+    const auto is_wanted = [&](std::string_view column) { return chosen_.has_column(column); };
+    return tables_.try_emplace(name, out_, name, columns, is_wanted).first->second;
   }
 
-  job& given_;
+  std::FILE* out_;
+  const table_choice& chosen_;
+  const bool wants_kernels_ = chosen_.has_table("kernels"), wants_arguments_ = chosen_.has_column("arguments");
   std::map<std::string, batch_writer> tables_;
-  // By kind: its table, and the column of each of its cells.
-  std::map<u64, std::pair<batch_writer*, std::vector<std::size_t>>> of_records_;
+  // By kind: its table if that is wanted, and the column of each of its cells.
+  std::array<std::pair<batch_writer*, std::vector<std::size_t>>, most_kinds> of_records_{};
   // These join several kinds of record.
-  batch_writer& kernels_ =
-      table("kernels",
-            "file rank name:text scope:text start_ns duration_ns device stream launch graph grid_x grid_y "
-            "grid_z block_x block_y block_z registers shared_bytes compilation:text arguments:text trial:bool own_ns");
+  batch_writer &kernels_ = table("kernels", kernel_columns), &steps_ = table("steps", step_columns);
   batch_writer& tracks_ = table("tracks", "file track kernel:text launch cta warp sm start_ns cycles lost tracks");
   batch_writer& probes_ = table("probes", "track site:text start_ns count cycles");
   batch_writer& notices_ = table("notices", "kind:text path:text text:text");
 
   stream::context* in_ = nullptr;
-  u64 file_ = 0, offset_ = 0, last_track_ = 0;
+  u64 file_ = 0, last_track_ = 0;
+  std::optional<u64> offset_;
+  std::vector<topics::listed_step> listed_;
   std::string described_;
   stream::call_pointer described_call_;
-  std::unordered_map<u64, std::string> paths_;
 };
 
 }  // namespace
 
-void to_tables(job& given) {
-  table_pass pass(given);
-  for_each_recording(given.all.inputs, given.progress, std::bind_front(&table_pass::read, &pass));
-  pass.finish();
+void to_tables(job& given, const table_choice& chosen) {
+  table_pass pass(given.out, chosen);
+  for_each_recording(given.all.inputs, given.progress, [&](stream::context& in, const auto& progress) {
+    const auto file = static_cast<u64>(&in.file - given.all.inputs.data());
+    pass.read(in, file, given.all.of<topics::ranks>().offsets[file], progress);
+  });
+  pass.finish(given.notices);
+}
+
+std::vector<text::notice> file_to_tables(const stream::input& file, const table_choice& chosen, std::FILE* out) {
+  table_pass pass(out, chosen);
+  stream::context in(file);
+  pass.read(in, 0, std::nullopt, {});
+  pass.finish({});
+  stream::overview part, whole;
+  part.files = {std::move(in.facts)};
+  whole.merge(part, file);
+  whole.finish();
+  return whole.notices();
 }
 
 }  // namespace kernlight::exporters

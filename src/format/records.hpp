@@ -144,6 +144,9 @@ inline constexpr std::string_view cpu_time_metric = "cpu_time (ns)";
 // The state of launches that a kernel's `launch_metadata` makes. Proton's viewer hides it and all below it.
 inline constexpr std::string_view launch_metadata_state = "__proton_launch_metadata";
 
+// In Proton's outputs, it parts the path of a graph's replay from that of its capture.
+inline constexpr std::string_view captured_state = "<captured_at>";
+
 // Belongs to the occurrence of scope `path` that began at `scope_start`.
 struct metric {
   static constexpr u64 kind = 5;

@@ -12,16 +12,21 @@ namespace kernlight::importers {
 using recogniser = bool(std::string_view beginning);
 using converter = void(json::text_stream& text, builder& out);
 
-recogniser is_hatchet, is_chrome, is_tritonparse;
-converter import_hatchet, import_chrome, import_tritonparse;
+recogniser is_hatchet, is_chrome, is_tritonparse, is_sqlite, is_nsys_report;
+converter import_hatchet, import_chrome, import_tritonparse, import_nsys, import_nsys_report;
+
+// For a file that only begins like one.
+struct not_a_trace : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
 
 struct importer {
   recogniser* recognises;
   converter* convert;
-  bool has_artifacts = false;  // which are read later, so a cluster's workers cannot convert it
+  bool stays_here = false;  // a cluster's workers cannot convert it, as when it has artifacts, which are read later
 };
-inline constexpr std::array<importer, 3> all = {
-    {{is_hatchet, import_hatchet}, {is_chrome, import_chrome}, {is_tritonparse, import_tritonparse, true}}};
+// Null if there is none. It consumes nothing.
+const importer* recognise(json::text_stream& text);
 
 // From its form in TritonParse's `extracted_args`.
 void read_tritonparse_argument(const format::value& theirs, format::value_writer& out);

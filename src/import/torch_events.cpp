@@ -202,9 +202,12 @@ torch_meaning meaning_of_event(std::string_view category, std::string_view name,
   using format::name_role;
   constexpr std::string_view node = "autograd::engine::evaluate_function: ";
   if (category == "python_function") return meaning_of_frame(name);
+  if (category.empty() && (name == "np.asarray(jax.Array)" || name.ends_with("BlockHostUntilReady")))
+    return {.wait = format::wait_cause::synchronization};
   if (category != "cpu_op" && category != "Operator" && category != "user_annotation") return {};
   if (name.starts_with(node)) return {name_role::backward, std::string(name.substr(node.size()))};
-  torch_meaning made{has_forward_thread ? name_role::backward : name_role::op, std::string(name)};
+  const bool is_node = has_forward_thread || names_a_node(name);
+  torch_meaning made{is_node ? name_role::backward : name_role::op, std::string(name)};
   made.is_profiler_step = name.starts_with("ProfilerStep#");
   if (name.ends_with(" (dynamo_timed)")) made.wait = format::wait_cause::compilation;
   if (category == "user_annotation" || made.is_profiler_step || made.wait || name.starts_with("Optimizer.") ||
@@ -215,8 +218,8 @@ torch_meaning meaning_of_event(std::string_view category, std::string_view name,
 
 torch_meaning meaning_of_call(std::string_view name) {
   using format::wait_cause;
-  if (!name.starts_with("cu")) return {};
-  name.remove_prefix(name.starts_with("cuda") ? 4 : 2);
+  if (!name.starts_with("cu") && !name.starts_with("hip")) return {};
+  name.remove_prefix(name.starts_with("cuda") ? 4 : name.starts_with("hip") ? 3 : 2);
   const bool is_asynchronous = name.find("Async") != std::string_view::npos;
   if (name.find("Synchronize") != std::string_view::npos) return {.wait = wait_cause::synchronization};
   if (name.starts_with("Memcpy"))
@@ -228,6 +231,19 @@ torch_meaning meaning_of_call(std::string_view name) {
   const auto begins = [&](std::string_view word) { return name.starts_with(word); };
   if (!is_asynchronous && std::ranges::any_of(allocations, begins)) return {.wait = wait_cause::allocation};
   return {};
+}
+
+call_effect effect_of_call(std::string_view name) {
+  return text::has_any(name, "LaunchKernel LaunchCooperativeKernel GraphLaunch") ? call_effect::launch
+         : text::has_any(name, "StreamBeginCapture")                             ? call_effect::begin_capture
+         : text::has_any(name, "StreamEndCapture")                               ? call_effect::end_capture
+                                                                                 : call_effect::none;
+}
+
+bool names_a_node(std::string_view name) {
+  const bool is_cpp = name.find("::") != std::string_view::npos;
+  return is_cpp ? name.starts_with("torch::autograd::")
+                : name.substr(0, name.find_last_not_of("0123456789") + 1).ends_with("Backward");
 }
 
 }  // namespace kernlight::importers

@@ -43,4 +43,10 @@ torch_meaning meaning_of_event(std::string_view category, std::string_view name,
 // Of a call of CUDA's runtime or driver.
 torch_meaning meaning_of_call(std::string_view name);
 
+enum class call_effect : std::uint8_t { none, launch, begin_capture, end_capture };
+call_effect effect_of_call(std::string_view name);
+
+// Whether it is spelled like a node of autograd. Only that tells in the oldest traces.
+bool names_a_node(std::string_view name);
+
 }  // namespace kernlight::importers

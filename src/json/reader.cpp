@@ -25,15 +25,35 @@ std::uint64_t reader::position() const {
 bool reader::refill() {
   if (static_cast<std::size_t>(end_ - at_) > longest_token)
     throw fault(fmt::format("the value at byte {} is over the limit of 16 MiB", position()));
-  text_.consume(static_cast<std::size_t>(at_ - text_.window().data()));
+  if (mark_ != nullptr && static_cast<std::size_t>(at_ - mark_) > longest_marked) mark_ = nullptr;
+  const std::ptrdiff_t kept = mark_ != nullptr ? at_ - mark_ : 0;
+  text_.consume(static_cast<std::size_t>(at_ - kept - text_.window().data()));
   const bool has_more = text_.read_more();
   point_at_window();
+  if (mark_ != nullptr) mark_ = at_;
+  at_ += kept;
   return has_more;
 }
 
+std::string reader::resume_where(const std::function<bool(char, std::string_view)>& is_there) {
+  constexpr std::ptrdiff_t look_ahead = 512;
+  room_ = marked_room_;
+  if (mark_ != nullptr) at_ = mark_;
+  char letter = '\0';
+  for (bool has_more = true; true; ++at_) {
+    while (has_more && end_ - at_ < look_ahead) has_more = refill();
+    if (at_ == end_ || (letter != '\0' && (*at_ == '{' || *at_ == '"') &&
+                        is_there(letter, {at_, std::min(end_ - at_, look_ahead) + at_})))
+      break;
+    if (!is_blank(*at_)) letter = *at_ == '\0' ? '?' : *at_;
+  }
+  const bool is_kept = mark_ != nullptr && static_cast<std::size_t>(at_ - mark_) <= longest_marked;
+  return is_kept ? std::string(mark_, at_) : std::string();
+}
+
 void reader::fail(std::string_view expected) {
-  throw fault(at_ == end_ ? fmt::format("the file is cut at byte {}", position())
-                          : fmt::format("the JSON is malformed at byte {}, where {} should be", position(), expected));
+  if (at_ == end_) throw fault(fmt::format("the file is cut at byte {}", position()), true);
+  throw fault(fmt::format("the JSON is malformed at byte {}, where {} should be", position(), expected));
 }
 
 void reader::fail_nesting() {

@@ -57,7 +57,8 @@ struct zstd_decoder final : text_stream::decoder {
 
 }  // namespace
 
-text_stream::text_stream(const std::filesystem::path& path) : file_(std::fopen(path.c_str(), "rbe"), std::fclose) {
+text_stream::text_stream(const std::filesystem::path& path)
+    : path_(path), file_(std::fopen(path.c_str(), "rbe"), std::fclose) {
   refill();
   if (unread_.starts_with(gzip_magic)) {
     decoder_ = std::make_unique<gzip_decoder>();

@@ -18,6 +18,8 @@ class text_stream {
   static text_stream of(std::string_view whole);
 
   static bool is_compressed(std::string_view head);
+  [[nodiscard]] bool is_compressed() const { return decoder_ != nullptr; }
+  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
 
   // What has been decompressed and not yet consumed. A byte-order mark is left out.
   [[nodiscard]] std::string_view window() const { return std::string_view(text_).substr(consumed_); }
@@ -45,6 +47,7 @@ class text_stream {
   std::size_t read_file(char* into, std::size_t room);
   bool refill();
 
+  std::filesystem::path path_;
   std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_{nullptr, std::fclose};
   std::unique_ptr<decoder> decoder_;  // none: the file is read straight into the window
   std::string stored_, text_, fault_;

@@ -5,6 +5,12 @@
 
 namespace kernlight::detail {
 
+#ifdef __aarch64__
+constexpr unsigned call_slot = R_AARCH64_JUMP_SLOT, data_slot = R_AARCH64_GLOB_DAT, whole_address = R_AARCH64_ABS64;
+#else
+constexpr unsigned call_slot = R_X86_64_JUMP_SLOT, data_slot = R_X86_64_GLOB_DAT, whole_address = R_X86_64_64;
+#endif
+
 void loaded_object::for_each(const std::function<void(const loaded_object&)>& visit) {
   using visitor = const std::function<void(const loaded_object&)>*;
   visitor given = &visit;
@@ -28,8 +34,7 @@ std::size_t loaded_object::redirect(std::span<const redirection> all) const {
     for (const auto& each :
          std::span(reinterpret_cast<const ElfW(Rela)*>(entry(table)), entry(size) / sizeof(ElfW(Rela)))) {
       const auto type = ELF64_R_TYPE(each.r_info);
-      if (type != R_X86_64_JUMP_SLOT && type != R_X86_64_GLOB_DAT && (type != R_X86_64_64 || each.r_addend != 0))
-        continue;
+      if (type != call_slot && type != data_slot && (type != whole_address || each.r_addend != 0)) continue;
       const std::string_view name = texts + symbols[ELF64_R_SYM(each.r_info)].st_name;
       for (const redirection& to : all) {
         // If the real function is the program's own stub, it would come round to us again.

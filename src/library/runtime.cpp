@@ -64,6 +64,7 @@ class local_sessions final : public session_calls {
         recorder_->snapshot(session, name.empty() ? std::filesystem::path() : record::recording_path(name));
     return {saved.begin(), saved.end()};
   }
+  std::uint64_t flush(bool waits) override { return recorder_->flush(waits); }
   void finalize(std::uint64_t session) override {
     for_open_sessions(session, [&](std::uint64_t id) { hooks_.remove(id); });
     const std::vector<record::session_info> all = recorder_->finalize(session);
@@ -229,6 +230,9 @@ note_calls own_note_calls() {
       record::expect_call,
       record::begin_operation,
       record::end_operation,
+      record::place_of_scope,
+      record::place_in_replay,
+      record::add_metrics,
       record::add_measurement,
       [](std::string text, bool is_gap) { local->recorder().note(std::move(text), is_gap ? format::note::gap : 0); },
       [](record::compilation_facts facts) { add_compilation(local->recorder(), std::move(facts)); },

@@ -45,6 +45,7 @@ class session_calls {
   virtual void set_active(std::uint64_t session, bool active) = 0;
   // An empty name stands for the next free one.
   virtual std::vector<std::string> snapshot(std::uint64_t session, std::string_view name) = 0;
+  virtual std::uint64_t flush(bool waits) = 0;
   virtual void finalize(std::uint64_t session) = 0;
   virtual void finalize_at_exit() noexcept = 0;
   virtual void follow_signals() = 0;
@@ -87,8 +88,11 @@ struct note_calls {
   const std::atomic<unsigned>& wanted_details;
   u32 (*intern)(std::string_view text) noexcept;
   void (*expect_call)(u32 kernel, const format::call& call) noexcept;
-  void (*begin_operation)(std::string_view kernel, std::string_view name, metrics values) noexcept;
+  record::metric_place (*begin_operation)(std::string_view kernel, std::string_view name, metrics values) noexcept;
   void (*end_operation)() noexcept;
+  record::metric_place (*place_of_scope)() noexcept;
+  record::metric_place (*place_in_replay)(const record::metric_place& captured) noexcept;
+  void (*add_metrics)(const record::metric_place& place, metrics values) noexcept;
   void (*add_measurement)(std::string_view source, std::string_view name, double value,
                           std::string_view metadata) noexcept;
   void (*add_note)(std::string text, bool is_gap);

@@ -1,5 +1,5 @@
 // Gloo's backend has no `record_param_comms`, and its ranges name no group. So the calls among its own functions are
-// redirected. An argument or result of a class type travels by its address.
+// redirected. An argument of a class type travels by its address.
 #include "library/torch_gloo.hpp"
 
 #include <dlfcn.h>
@@ -20,6 +20,12 @@ using torch::abi::backend;
 using tensor_list = std::vector<const void*>;
 using work_pointer = const void*;
 
+// Its destructor has it returned in memory, as c10::intrusive_ptr is. Processors differ in where that address goes.
+struct returned_work {
+  ~returned_work() {}  // NOLINT(modernize-use-equals-default)
+  work_pointer pointer;
+};
+
 struct {
   std::uint32_t (*next_tag)(backend*);
   void (*make_work)(void*, void*, std::vector<tensor_list>*, std::uint8_t, u64, std::int64_t, const char*,
@@ -28,7 +34,7 @@ struct {
   void (*execute)(const work_pointer&);
   void (*finish)(void*);
   void (*fail)(void*, const void*);
-  work_pointer* (*send)(work_pointer*, backend*, tensor_list&, int, int);
+  returned_work (*send)(backend*, tensor_list&, int, int);
   decltype(send) receive;
   bool (*wait_for_send)(void*, std::int64_t);
   decltype(wait_for_send) wait_for_receive;
@@ -102,14 +108,14 @@ void on_fail(void* work, const void* error) {
 }
 
 template <collective_kind Kind>
-work_pointer* on_message(work_pointer* work, backend* group, tensor_list& tensors, int peer, int tag) {
+returned_work on_message(backend* group, tensor_list& tensors, int peer, int tag) {
   const u64 ticks = record::now_ticks();
-  (Kind == collective_kind::send ? gloo.send : gloo.receive)(work, group, tensors, peer, tag);
+  returned_work work = (Kind == collective_kind::send ? gloo.send : gloo.receive)(group, tensors, peer, tag);
   collective_call call{.peer_plus_one = static_cast<u64>(peer) + 1, .flags = collective_call::counted};
   call.sequence = record::count_message(reinterpret_cast<std::uintptr_t>(group), Kind, call.peer_plus_one);
   if_recording([&] {
     for (const void* each : tensors) torch::add_tensor(call, each);
-    begin_work(call, Kind, *group, *work, ticks);
+    begin_work(call, Kind, *group, work.pointer, ticks);
   });
   return work;
 }

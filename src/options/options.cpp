@@ -109,6 +109,7 @@ constexpr option table[] = {
      read_detail<operators>, option::on_by_default},
     {"memory", nullptr, "Leave out allocations, those of PyTorch's allocator and those of CUDA", read_detail<memory>,
      option::on_by_default},
+    {"nvtx", nullptr, "Make no scopes of NVTX ranges and marks", read_detail<nvtx>, option::on_by_default},
     {"step", "SCOPE", "End a step with each scope, NVTX range or record_function of this name", read_step},
     {"arguments", nullptr, "Leave out the arguments of Triton's launches", read_detail<arguments>,
      option::on_by_default},
@@ -150,7 +151,7 @@ bool retention::chooses(u64 occurrence) const {
 
 unsigned recording::wanted(bool is_resting) const {
   const unsigned always = (keeps(operators) ? pauses_of_host : 0) | (keeps(memory) ? memory_peaks : 0);
-  return always | (is_resting ? kept & (source | step_scope) : kept | launches);
+  return always | (is_resting ? kept & (source | step_scope | nvtx) : kept | launches);
 }
 
 std::string option::flag() const {

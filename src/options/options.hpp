@@ -23,6 +23,7 @@ enum detail : std::uint16_t {
   operators = 16,
   step_scope = 32,
   memory = 256,
+  nvtx = 1024,
   // No option sets these. They say what a session wants at the moment.
   launches = 64,
   pauses_of_host = 128,  // collections and compilations, which are cheap to note
@@ -61,7 +62,7 @@ struct retention {
 
 struct recording {
   format::context context = format::context::shadow;
-  unsigned kept = arguments | source | operators | memory;
+  unsigned kept = arguments | source | operators | memory | nvtx;
   // With `tensors`: the launch whose tensors' contents are kept. Autotuning trials do not count.
   std::string kernel;
   u64 launch = 0;

@@ -45,17 +45,53 @@ u64 push_text(thread_state& thread, audience_id audience, std::string_view text)
   }
 }
 
-void begin_operation(std::string_view kernel, std::string_view name, metrics values) noexcept {
+metric_place begin_operation(std::string_view kernel, std::string_view name, metrics values) noexcept {
+  metric_place place;
   if_recording([&](thread_state& thread, audience_id audience) {
+    if (const u32 id = names.intern(kernel); std::exchange(thread.operation_kernel, id) == id) return;
     position here = position_of(thread);
     here.path = names.intern(here.path, name_role::operation, name);
     if (wants_python_stacks) here.python_path = names.intern(here.python_path, name_role::operation, name);
     thread.operation = here;
-    thread.operation_kernel = names.intern(kernel);
-    const u64 now = now_ticks();
-    push_metrics(thread, audience, here, now, values);
-    thread.queue.push(event_header{event::operation, 0, here.path, audience}.pack(), now, u64{here.python_path});
+    place = {audience, here, now_ticks()};
+    push_metrics(thread, audience, here, place.start, values);
+    thread.queue.push(event_header{event::operation, 0, here.path, audience}.pack(), place.start,
+                      u64{here.python_path});
   });
+  return place;
+}
+
+metric_place place_of_scope() noexcept {
+  metric_place place;
+  if_recording([&](thread_state& thread, audience_id audience) {
+    u32 path = innermost(thread, lane::scope);
+    const std::vector<frame>& open = thread.frames(lane::scope);
+    const bool is_on_top = !open.empty() && open.back().name == path;
+    if (is_on_top && open.back().audience == 0) return;
+    if (const u32 state = innermost(thread, lane::state))
+      path = names.intern(path, name_role::state, names[state].text);
+    place = {audience, {path, path}, is_on_top ? open.back().start : now_ticks()};
+  });
+  return place;
+}
+
+metric_place place_in_replay(const metric_place& captured) noexcept {
+  metric_place place;
+  if_recording([&](thread_state& thread, audience_id audience) {
+    const auto below = [](u32 replay, u32 path) {
+      return names.graft(names.intern(replay, name_role::state, format::captured_state), 0, path);
+    };
+    const position here = position_of(thread);
+    place = {audience, {below(here.path, captured.where.path)}, now_ticks()};
+    if (wants_python_stacks) place.where.python_path = below(here.python_path, captured.where.python_path);
+  });
+  return place;
+}
+
+void add_metrics(const metric_place& place, metrics values) noexcept try {
+  if (place.audience != 0) push_metrics(this_thread(), place.audience, place.where, place.start, values);
+} catch (const std::bad_alloc&) {
+  count_loss(loss::memory);
 }
 
 void end_operation() noexcept {

@@ -389,6 +389,7 @@ void collector::add_work(Work& work, u32 correlation, const captured_at& node) {
     return;
   }
   work.launch = launch->id;
+  latest_answered_ = std::max(latest_answered_, launch->time);
   call_pointer own_call;
   if constexpr (is_kernel) {
     // Only the first kernel answers a launch: others under its id were started by the GPU or the driver.

@@ -55,6 +55,8 @@ class collector {
   void add_untimed(u32 correlation);
   const indexed_launch* launch_of(u32 correlation) { return launches_.find(correlation); }
   [[nodiscard]] u64 launches_seen() const { return last_launch_; }
+  // The time of the first launch from `since` on whose kernels may still come, or the end of time.
+  [[nodiscard]] u64 first_unanswered(u64 since) const { return launches_.first_unanswered(since, latest_answered_); }
   // Correlation ids start again when CUPTI does.
   void forget_launches() { launches_ = {}; }
 
@@ -122,7 +124,7 @@ class collector {
   std::vector<early_exit> early_exits_;
   call_cache calls_;
   launch_index launches_;
-  u64 last_launch_ = 0, drained_at_ = 0;
+  u64 last_launch_ = 0, drained_at_ = 0, latest_answered_ = 0;
 };
 
 }  // namespace kernlight::record

@@ -33,6 +33,13 @@ struct position {
   u32 site = 0, inputs = 0;  // see sites.hpp
 };
 
+// Where metrics belong whose values are known only later.
+struct metric_place {
+  audience_id audience = 0;  // 0: nowhere
+  position where;
+  u64 start = 0;  // of their scope or operation, in ticks
+};
+
 // The innermost frames of what takes turns on a Python thread.
 struct python_frames {
   std::optional<frame> newest;        // of the running task or greenlet

@@ -48,6 +48,21 @@ class launch_index {
     return nullptr;
   }
 
+  // No record says that a graph's replay is over, so it is taken to be once a later launch has work.
+  [[nodiscard]] u64 first_unanswered(u64 since, u64 latest_answered) const {
+    u64 first = ~u64{0};
+    const auto look_at = [&](const indexed_launch& it) {
+      const bool is_open = it.operation == format::operation::graph ? it.time >= latest_answered
+                                                                    : it.operation == format::operation::kernel;
+      if (it.id != 0 && !it.answered && it.time >= since && is_open) first = std::min(first, it.time);
+    };
+    for (const indexed_launch& each : recent_) look_at(each);
+    for (const auto* map : {&waiting_, &waiting_longer_}) {
+      for (const auto& each : *map) look_at(each.second);
+    }
+    return first;
+  }
+
  private:
   static constexpr std::size_t slots = 1U << 16;
 

@@ -1,18 +1,23 @@
 #include "record/periodic_thread.hpp"
 
-#include "record/clock.hpp"
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <climits>
+
 #include "record/signals.hpp"
 
 namespace kernlight::record {
 
 periodic_thread::periodic_thread(const char* name, std::chrono::milliseconds interval, std::function<void()> work)
-    : name_(name), interval_(interval), work_(std::move(work)) {
-  sem_init(&wakes_, 0, 0);
-}
+    : name_(name), interval_(interval), work_(std::move(work)) {}
 
-periodic_thread::~periodic_thread() {
-  stop();
-  sem_destroy(&wakes_);
+periodic_thread::~periodic_thread() { stop(); }
+
+// A semaphore would wait by the wall clock, which may be set back, unless glibc is 2.30 or later.
+void periodic_thread::wake() {
+  if (is_woken_.exchange(1) == 0) syscall(SYS_futex, &is_woken_, FUTEX_WAKE_PRIVATE, INT_MAX);
 }
 
 void periodic_thread::start() {
@@ -39,12 +44,11 @@ void periodic_thread::stop() {
 
 void periodic_thread::loop(unsigned turn) {
   while (true) {
-    const u64 deadline = now_ns() + static_cast<u64>(std::chrono::nanoseconds(interval_).count());
-    const timespec until{static_cast<time_t>(deadline / 1'000'000'000), static_cast<long>(deadline % 1'000'000'000)};
-    sem_clockwait(&wakes_, CLOCK_MONOTONIC, &until);
-    while (sem_trywait(&wakes_) == 0) {
-    }
+    const auto seconds = std::chrono::floor<std::chrono::seconds>(interval_);
+    const timespec patience{seconds.count(), std::chrono::nanoseconds(interval_ - seconds).count()};
+    if (turn_ == turn) syscall(SYS_futex, &is_woken_, FUTEX_WAIT_PRIVATE, 0, &patience);
     if (turn_ != turn) return;
+    is_woken_.exchange(0);
     work_();
   }
 }

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <semaphore.h>
-
 #include <atomic>
 #include <chrono>
 #include <functional>
@@ -25,7 +23,7 @@ class periodic_thread {
   void stop();
 
   // Safe in a signal handler.
-  void wake() { sem_post(&wakes_); }
+  void wake();
   [[nodiscard]] bool running() const { return turn_ % 2 == 1; }
 
  private:
@@ -34,7 +32,7 @@ class periodic_thread {
   const char* name_;
   std::chrono::milliseconds interval_;
   std::function<void()> work_;
-  sem_t wakes_{};
+  std::atomic<int> is_woken_ = 0;
   sync::mutex mutex_;
   std::atomic<unsigned> turn_ = 0;  // counts starts and stops. A thread ends when its turn is over
   std::thread thread_ GUARDED_BY(mutex_);

@@ -137,6 +137,17 @@ std::optional<std::filesystem::path> recorder::snapshot_if_any(session_id sessio
   return saved;
 }
 
+u64 recorder::flush(bool waits) {
+  const u64 began = now_ns();
+  if (waits && gpu_->has_started()) {
+    const sync::guard control(control_);
+    gpu_->settle(patience_in_finalize, false);
+  }
+  with_current_files({}, {});
+  const sync::guard lock(collecting_);
+  return settled_at_ = waits ? began : std::min(began, collector_.first_unanswered(settled_at_));
+}
+
 void recorder::save_due_snapshots() {
   sync::guard lock(collecting_);
   const std::vector<session_id> due = collector_.snapshots_due(take_watched_signals());

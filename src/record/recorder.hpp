@@ -47,6 +47,9 @@ class recorder {
   std::vector<std::filesystem::path> snapshot(session_id session, const std::filesystem::path& path);
   // As for a snapshot signal, a process that has recorded nothing saves none.
   std::optional<std::filesystem::path> snapshot_if_any(session_id session);
+  // Puts what has been recorded into the files. They then have the work of all launches before the time that it
+  // returns. It `waits` for the GPU, or else leaves out what has not finished.
+  u64 flush(bool waits) EXCLUDES(collecting_);
   // Both return the sessions that they ended. The first only seals a session that is lent.
   std::vector<session_info> finalize(session_id session);
   std::vector<session_info> finalize_at_exit() noexcept;
@@ -124,6 +127,7 @@ class recorder {
   audience_id last_audience_ GUARDED_BY(table_mutex_) = 0;
   unsigned left_out_ GUARDED_BY(table_mutex_) = 0;  // details
   u64 flushed_at_ GUARDED_BY(collecting_) = 0;
+  u64 settled_at_ GUARDED_BY(collecting_) = 0;  // see `flush`
   std::atomic<bool> writer_due_ = false, dying_ = false, last_words_written_ = false;
   std::atomic<u64> launches_seen_ = 0, flushes_asked_ = 0, flushes_done_ = 0, gave_up_flush_ = 0;
   std::atomic<bool> first_work_is_due_ = false;

@@ -105,6 +105,11 @@ bool enter(lane which, owner_id owner, std::string_view name, metrics values, u3
   return enter_frame(which, owner, name, values, detail);
 }
 
+void hold_place(owner_id owner) {
+  thread_state& thread = this_thread();
+  thread.frames(lane::scope).push_back({now_ticks(), 0, owner, innermost(thread, lane::scope)});
+}
+
 bool exit(lane which, owner_id owner, metrics values) noexcept { return exit_frame(which, owner, values); }
 
 void exit_checking_order(owner_id owner, metrics values) noexcept {

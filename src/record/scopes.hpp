@@ -9,6 +9,9 @@ namespace kernlight::record {
 // False if memory ran out. For `detail`, see events.hpp.
 bool enter(lane which, owner_id owner, std::string_view name, metrics values, u32 detail) noexcept;
 
+// A scope's frame that records nothing. Throws std::bad_alloc.
+void hold_place(owner_id owner);
+
 // Closes the owner's innermost frame, even if later frames are still open. False if it has none here.
 bool exit(lane which, owner_id owner, metrics values) noexcept;
 

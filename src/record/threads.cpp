@@ -1,13 +1,13 @@
 #include "record/threads.hpp"
 
 #include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <unordered_set>
 #include <utility>
 
 #include "record/scopes.hpp"
+#include "sync/thread_id.hpp"
 
 namespace kernlight::record {
 namespace {
@@ -36,7 +36,7 @@ pthread_key_t end_of_thread() {
 
 constinit thread_local thread_state* current_thread = nullptr;
 
-thread_state::thread_state(block_pool& pool) : queue(pool), id(static_cast<u64>(syscall(SYS_gettid))) {
+thread_state::thread_state(block_pool& pool) : queue(pool), id(static_cast<u64>(sync::thread_id())) {
   std::array<char, 17> text{};
   prctl(PR_GET_NAME, text.data());
   name = text.data();

@@ -26,7 +26,8 @@ bool may_cost_kernels(std::string_view warning) {
 }  // namespace
 
 std::string file_facts::label() const {
-  return process.rank_plus_one == 0 ? path : fmt::format("rank {}", process.rank_plus_one - 1);
+  if (process.rank_plus_one != 0) return fmt::format("rank {}", process.rank_plus_one - 1);
+  return is_part ? fmt::format("pid {}", process.pid) : path;
 }
 
 void context::note(const format::process& process) {

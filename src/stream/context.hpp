@@ -29,10 +29,10 @@ struct file_facts {
   std::map<u64, device_facts> devices;
   std::vector<std::string> warnings;  // each makes the file incomplete
   std::vector<std::string> notes;
-  bool has_only_totals = false;
+  bool has_only_totals = false, is_part = false;
   bool may_lack_kernels = false;  // by one of its warnings
 
-  // "rank 3", or else its path.
+  // "rank 3", or else its path, or its pid if that file has several.
   [[nodiscard]] std::string label() const;
   [[nodiscard]] bool has_counters() const { return modes.find("counters:interval") != std::string::npos; }
   [[nodiscard]] u64 on_wall_clock(u64 time) const { return time - process.start + process.unix_start; }

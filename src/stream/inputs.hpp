@@ -39,6 +39,8 @@ struct input {
   std::string fault;                  // why it cannot be read, if it is one of several
   std::size_t folder = 0;             // the argument that it was found in, from 1. 0: it was named itself
   bool is_foreign = false;            // another tool wrote it
+  bool is_part = false;               // of a file that holds several processes
+  bool may_be_no_trace = false;       // it is in a folder, and its name does not say that it is one
   time_range window;                  // what happened outside it is passed over
   std::uint64_t timed_from = 0;       // for `top`: untraced steps count from here, and the file is not expected to end
 

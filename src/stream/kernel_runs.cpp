@@ -28,7 +28,7 @@ class run_pass {
     if (kernel.launch_name != 0) unanswered_.erase(kernel.launch);
     if (const std::string* name = wanted(kernel.name)) {
       visit_({*name, in_.calls[kernel.call], &kernel, in_.facts.process.pid, in_.facts.on_wall_clock(kernel.start),
-              kernel.launch, kernel.path, in_.own_ns});
+              kernel.launch, kernel.path, kernel.name, in_.own_ns});
     }
   }
 
@@ -37,7 +37,7 @@ class run_pass {
       const auto oldest = unanswered_.extract(unanswered_.begin());
       const waiting& launch = oldest.mapped();
       visit_({*wanted(launch.name), launch.call, nullptr, in_.facts.process.pid, in_.facts.on_wall_clock(launch.time),
-              oldest.key(), launch.path});
+              oldest.key(), launch.path, launch.name});
     }
   }
 

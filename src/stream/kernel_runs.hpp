@@ -11,8 +11,8 @@ struct kernel_run {
   const call_pointer& call;     // null unless Triton launched it
   const format::kernel* timed;  // null if no GPU record came
   u64 pid, unix_ns;
-  u64 launch, path;  // ids within its file
-  u64 own_ns = 0;    // see stream_time.hpp
+  u64 launch, path, name_id;  // ids within its file
+  u64 own_ns = 0;             // see stream_time.hpp
 };
 
 // In the order of the GPU's records; the launches that have none come last in each file. An empty name stands for all.

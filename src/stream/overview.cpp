@@ -17,7 +17,16 @@ placement overview::merge(overview& part, const input& file) {
   its.job = file.job;
   its.process = file.identified(its.process);
   artifacts.merge(part.artifacts);
-  return {file, files.size() - 1, paths.merge(part.paths)};
+  its.is_part = file.is_part;
+  std::size_t first = files.size() - 1;
+  if (const format::process& process = its.process; file.is_foreign && process.rank_plus_one + process.pid != 0) {
+    const bool has_rank = process.rank().has_value();
+    first = foreign_processes_
+                .try_emplace({process.rank_plus_one, has_rank ? "" : its.host, has_rank ? 0 : process.pid}, first)
+                .first->second;
+  }
+  first_cycles.push_back(first);
+  return {file, files.size() - 1, first, paths.merge(part.paths)};
 }
 
 void overview::finish() {

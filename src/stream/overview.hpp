@@ -11,6 +11,7 @@ namespace kernlight::stream {
 struct placement {
   const input& file;
   std::size_t number;              // among the files
+  std::size_t first_cycle;         // see `overview::first_cycles`
   std::vector<std::size_t> nodes;  // for each of the part's own
 };
 
@@ -21,6 +22,8 @@ struct overview {
 
   // These exist only in the whole.
   std::vector<input> inputs;
+  // For each file, the first of its process. Another tool may write one for each cycle of profiling.
+  std::vector<std::size_t> first_cycles;
   std::vector<u64> missing_ranks;  // at most a thousand
   std::vector<unfinished_launch> unfinished;
 
@@ -40,6 +43,9 @@ struct overview {
   [[nodiscard]] std::string describe_missing_ranks() const;
   // Such as "stream 7 #1, 2.50 s before the end: matmul, in step".
   [[nodiscard]] std::string describe(const unfinished_launch& launch) const;
+
+ private:
+  std::map<std::tuple<u64, std::string, u64>, std::size_t> foreign_processes_;  // by rank, or else by host and pid
 };
 
 }  // namespace kernlight::stream

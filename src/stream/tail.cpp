@@ -55,4 +55,16 @@ u64 keep_tail(input& file, u64 recent_ns) {
   }
 }
 
+void skip_to_window(input& file) {
+  constexpr u64 longest_queue_ns = 10'000'000'000;  // work must find its launch
+  format::reader chunks(file.data);
+  bool has_modes = false;
+  chunks.read_chunk([&](const format::process& its) { has_modes = !its.modes.empty(); });
+  for (u64 back = 2U << 20; !has_modes && back < chunks.size() && !file.data.tail; back *= 4) {
+    for (const auto& [first, time] : look_from(chunks, chunks.size() - back).segments) {
+      if (time + longest_queue_ns <= file.window.start) file.data.tail = first;
+    }
+  }
+}
+
 }  // namespace kernlight::stream

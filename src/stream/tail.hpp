@@ -8,4 +8,7 @@ namespace kernlight::stream {
 // two bursts stay within. It reads a few megabytes at most, whatever the file's size. Returns how long that stretch is.
 std::uint64_t keep_tail(input& file, std::uint64_t recent_ns);
 
+// Has reading begin shortly before the file's window, unless its modes need the code that it has stored earlier.
+void skip_to_window(input& file);
+
 }  // namespace kernlight::stream

@@ -8,7 +8,7 @@
 #include <fstream>
 
 #include "diff/comparison.hpp"
-#include "export/exporters.hpp"
+#include "export/tables.hpp"
 #include "format/framing.hpp"
 #include "json/text_stream.hpp"
 #include "ptx/instrument.hpp"
@@ -109,14 +109,25 @@ std::vector<std::string> recordings() {
 std::vector<std::string> chrome_traces() {
   const std::string whole = text_of(data / "torch_profiler_gpt2.json.gz");
   const std::size_t work = whole.rfind('{', whole.find("\"kernel\""));
-  return {whole.substr(0, whole.find('{', 1500)) + whole.substr(work, 5000),
-          R"([{"ph":"B","name":"a\u00fc","ts":1e1,"pid":1,"tid":1},{"ph":"b","id":1,"ts":-2},{"ph":"e","id":1,"ts":3},
+  return {
+      whole.substr(0, whole.find('{', 1500)) + whole.substr(work, 5000),
+      R"([{"ph":"B","name":"a\u00fc","ts":1e1,"pid":1,"tid":1},{"ph":"b","id":1,"ts":-2},{"ph":"e","id":1,"ts":3},
               {"ph":"X","cat":"kernel","name":"nccl","ts":5,"dur":2,"args":{"Collective name":"send","Dst Rank":2,"Seq":3,
                "Process Group Ranks":"[0, 2]","In msg nelems":4,"dtype":"Float","correlation":1}},
               {"ph":"X","cat":"gpu_memcpy","name":"Pinned -> Device","ts":11,"dur":2,"args":{"call_stack":["ROOT","a","k"]}},
               {"ph":"i","name":"[memory]","ts":12,"args":{"Device Type":1,"Bytes":9,"Total Allocated":19,"Addr":8}},
               {"ph":"i","name":"[OutOfMemory]","ts":13,"args":{"Device Type":1,"Bytes":99,"Total Allocated":19}},
-              {"ph":"E","ts":20.5,"pid":1,"tid":1}])"};
+              {"ph":"E","ts":20.5,"pid":1,"tid":1}])",
+      R"({"traceEvents":[{"ph":"X","cat":"cpu_op","name":"a "b"","pid":1,"tid":1,"ts":1,"dur":9,"args":{"x":inf,"y":}},
+              {"ph":"X","cat":"cuda_runtime","name":"cudaLaunchKernel","pid":1,"tid":1,"ts":2,"dur":1,"args":{"correlation":1}},
+              {"ph":"X","cat" "kernel"},{"ph":"X","cat":"kernel","name":"k","pid":0,"ts":4,"dur":1,"args":{"correlation":1}},
+              {"ph":"X","cat":"cuda_runtime","name":"cudaLaunchKernel","pid":2,"tid":2,"ts":3,"dur":1,"args":{"correlation":1}},
+              {"ph":"X","cat":"kernel","name":"k","pid":0,"ts":4e12,"dur":1,"args":{"correlation":1}}],"traceName":"a"b"})",
+      text_of(data / "foreign/jax.trace.json.gz").substr(0, 12000)};
+}
+
+std::vector<std::string> nsys_exports() {
+  return {text_of(data / "foreign/nsys_graph.sqlite.gz"), text_of(data / "foreign/nsys_nodes.sqlite.gz")};
 }
 
 std::vector<std::string> hatchet_trees() {
@@ -178,8 +189,9 @@ again: // kernlight enter 1 a
 
 }  // namespace
 
-const std::array<target, 6> targets = {{{"recording", read_recording, recordings},
+const std::array<target, 7> targets = {{{"recording", read_recording, recordings},
                                         {"chrome", read_like_a_command, chrome_traces},
+                                        {"nsys", read_like_a_command, nsys_exports},
                                         {"hatchet", read_like_a_command, hatchet_trees},
                                         {"tritonparse", read_like_a_command, tritonparse_logs},
                                         {"ptx", instrument_ptx, ptx_texts},

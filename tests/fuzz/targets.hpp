@@ -15,6 +15,6 @@ struct target {
   std::vector<std::string> (*seeds)();
 };
 
-extern const std::array<target, 6> targets;
+extern const std::array<target, 7> targets;
 
 }  // namespace kernlight::test

@@ -114,13 +114,14 @@ def test_our_own_files_come_back_through_gzip_and_chrome():
     assert essence("packed") == essence(original) == essence("exported")
 
 
-@pytest.mark.parametrize(("damage", "cause"), [("", "cut"), ("}{]" + TEXT[400_000:], "malformed")], ids=["cut", "bad"])
+@pytest.mark.parametrize(("damage", "cause"), [("", "cut"), ("}{]", "malformed")], ids=["cut", "bad"])
 def test_a_faulty_trace_gives_what_is_whole_and_the_position(damage, cause):
     end = TEXT.index("},\n  {", 400_000) + 2
-    Path("t.json").write_text(TEXT[:end] + damage)
+    kept = TEXT if damage else TEXT[:end]
+    Path("t.json").write_text(TEXT[:end] + damage + kept[end:])
     found = report("t.json")
     assert f"{cause} at byte {end}" in found.warnings and not found["complete"]
-    assert sum(row["count"] for row in found["kernels"]) == TEXT[:end].count('"cat": "kernel"') > 0
+    assert sum(row["count"] for row in found["kernels"]) == kept.count('"cat": "kernel"') > 0
 
 
 def test_odd_names_are_kept_and_limits_are_told():

@@ -30,10 +30,10 @@ int main(void) {
 def record(fake_gpu, monkeypatch):
     headers = next(Path(sys.prefix).glob("lib/*/site-packages/nvidia/cu13/include"), None) or pytest.skip("needs NVTX")
 
-    def run(body):
+    def run(body, *flags):
         Path("program.c").write_text(START + body + "}")
         execute("sh", "-c", f'cc -w -I"{headers}" program.c "$KERNLIGHT_CUPTI" -ldl -pthread -o program')
-        cli("run", "--", "./program")
+        cli("run", *flags, "--", "./program")
         return report()
 
     return run
@@ -106,3 +106,9 @@ def test_a_range_that_never_closes_does_not_own_the_rest_of_the_run(record, leak
     found = record(leak + 'nvtxRangePushA("step"), fake_launch("k", 5, 7), nvtxRangePop(), fake_launch("k", 1, 7);')
     assert found.column("gpu_ns") == {"step": 5, "init": 0}
     assert "init never closed" in " ".join(found["files"][0]["notes"])
+
+
+def test_no_nvtx_leaves_out_ranges_and_marks_but_not_their_work(record):
+    body = 'nvtxRangePushA("a"), nvtxMarkA("b"), fake_launch("k", 5, 7), nvtxRangeEnd(nvtxRangeStartA("c")), nvtxRangePop();'
+    found = record(body, "--no-nvtx")
+    assert (found["complete"], found["scopes"], found.kernels["k"]["total_ns"]) == (True, [], 5)

@@ -1,5 +1,4 @@
 import importlib.util
-import inspect
 import json
 import sys
 from pathlib import Path
@@ -8,7 +7,7 @@ import pytest
 
 import kernlight.proton as proton
 from kernlight.hooks import Hook, HookManager
-from support import ROOT, cli, execute, hatchet, python, report
+from support import ROOT, cli, execute, hatchet, program, python, report
 
 needs_triton = pytest.mark.skipif(importlib.util.find_spec("triton") is None, reason="needs Triton")
 needs_viewer = pytest.mark.skipif(importlib.util.find_spec("hatchet") is None, reason="needs Triton and llnl-hatchet")
@@ -43,17 +42,21 @@ def view(*arguments):
     return execute(sys.executable, "-m", "triton.profiler.viewer", *arguments).stdout
 
 
-@needs_triton
-def test_signatures_and_defaults_are_protons():
-    import triton.profiler as real
-
-    def shape(function):
-        return [(each.name, each.kind, each.default) for each in inspect.signature(function).parameters.values()]
-
-    for name in proton.__all__:
-        if callable(getattr(real, name)):
-            assert shape(getattr(proton, name)) == shape(getattr(real, name)), name
-    assert (proton.DEFAULT_PROFILE_NAME, shape(proton.context.depth)) == ("proton", shape(real.context.depth))
+@pytest.mark.parametrize("any_triton", ["installed", "newest"], indirect=True)
+def test_signatures_and_defaults_are_protons(any_triton):
+    code = """
+        import inspect, triton.profiler as real, kernlight.proton as proton
+        def shape(function):
+            return [(each.name, each.kind, each.default) for each in inspect.signature(function).parameters.values()]
+        for theirs, ours in [(real, proton), (real.context, proton.context), (getattr(real, "data", None), proton.data)]:
+            for name in ours.__all__:
+                if callable(function := getattr(theirs, name, None)):
+                    newer = [("flushing", inspect.Parameter.POSITIONAL_OR_KEYWORD, False)] * (name == "deactivate")
+                    assert shape(getattr(ours, name)) in (shape(function), shape(function) + newer), name
+        public = {name for name, each in vars(real).items() if callable(each) and each.__module__[-6:] != "._rocm"}
+        assert public <= set(proton.__all__) and proton.DEFAULT_PROFILE_NAME == real.DEFAULT_PROFILE_NAME
+    """
+    python(code)
 
 
 def test_a_tree_has_own_values_and_marks_inclusive_metrics_on_the_root():
@@ -68,10 +71,56 @@ def test_a_tree_has_own_values_and_marks_inclusive_metrics_on_the_root():
     tree = hatchet("proton.hatchet")
     assert tree.pop("ROOT/z/inner")["cpu_time (ns)"] > 0
     assert list(tree.items()) == [
-        ("ROOT", {"count": 0, "time (ns)": 0, "flops": 0, "step": 0}),
+        ("ROOT", {"flops": 0, "step": 0}),
         ("ROOT/a", {"flops": 5}),
         ("ROOT/z", {"flops": 2, "own": 1, "step": 3}),
     ]
+
+
+def test_metrics_stand_below_a_state_and_may_be_lists():
+    proton.start()
+    with proton.state("warm"), proton.scope("work", {"items": 3.0}):
+        proton.enter_scope("inner"), proton.exit_scope(metrics={"own (exc)": (1.5, 2.5)})
+    for _ in range(2):
+        proton.cpu_timed_scope("lists", {"sizes": list(range(12)), "last (pty)": [1, 2]})(int)()
+    proton.finalize()
+    tree = hatchet("proton.hatchet")
+    assert (tree["ROOT/work"], tree["ROOT/work/warm"], tree["ROOT/work/inner/warm"]) == (
+        {},
+        {"items": 3},
+        {"own": [1.5, 2.5]},
+    )
+    assert (tree["ROOT/lists"]["sizes"], tree["ROOT/lists"]["last"]) == (list(range(0, 24, 2)), [1, 2])
+    assert tree["ROOT"] == {"items": 0, "sizes": 0, "last": 0}
+
+
+def test_tensors_on_the_cpu_are_read_at_once():
+    torch = pytest.importorskip("torch")
+    proton.start()
+    proton.scope("a", {"one": torch.tensor(1.5), "many": torch.arange(4).view(2, 2)})(int)()
+    proton.finalize()
+    assert hatchet("proton.hatchet")["ROOT/a"] == {"one": 1.5, "many": [0, 1, 2, 3]}
+
+
+@pytest.mark.parametrize(
+    ("second", "error", "said"),
+    [
+        (1, RuntimeError, r"type mismatch for valueId 0 \(a\): current=double, new=uint64_t"),
+        ("x", RuntimeError, "new=string"),
+        ([1.0, 2.0], RuntimeError, "new=vector"),
+        (None, TypeError, "NoneType"),
+    ],
+)
+def test_a_metric_that_changes_type_is_an_error_and_leaves_no_scope_open(second, error, said):
+    session = proton.start()
+    proton.scope("s", {"a": 1.0, "flops": 1})(int)(), proton.scope("s", {"flops": 0.5})(int)()
+    proton.scope("elsewhere", {"a": 1})(int)()
+    for enter in (proton.scope("s", {"a": second}).__enter__, lambda: proton.enter_scope("s", metrics={"a": second})):
+        with pytest.raises(error, match=said):
+            enter()
+    assert proton.context.depth(session) == 0
+    proton.finalize()
+    assert hatchet("proton.hatchet")["ROOT/s"] == {"a": 1, "flops": 1.5}
 
 
 def test_without_a_session_scopes_do_nothing():
@@ -115,11 +164,95 @@ def test_the_hook_manager_takes_protons_ids():
     assert HookManager.active_hooks == []
 
 
+def test_protons_hook_manager_lists_sessions_by_their_ids():
+    from kernlight.proton.hooks import HookManager, InstrumentationHook, LaunchHook
+
+    first, second = proton.start("a", hook="triton"), proton.start("b", backend="instrumentation", hook="triton")
+    proton.deactivate(int(first))
+    HookManager.register(spare := InstrumentationHook(""), 1000)
+    listed = HookManager.session_hooks
+    assert (listed[first], listed[1000], len(listed)) == ({LaunchHook(): False}, {spare: True}, 3)
+    assert [type(each) for each in listed[second]] == [LaunchHook, InstrumentationHook]
+    HookManager.unregister(int(second)), HookManager.deactivate(1000)
+    assert HookManager.active_hooks == []
+    HookManager.unregister(1000)
+    proton.finalize()
+    proton.start("c", hook=InstrumentationHook("mma"))
+    proton.finalize()
+    assert report("c.klt")["files"][0]["modes"].startswith("mma")
+
+
+@pytest.mark.parametrize("any_triton", ["installed", "newest"], indirect=True)
+def test_the_launch_hook_filters_and_takes_what_that_triton_does(any_triton, fake_gpu, request):
+    code = """
+        proton.hooks.LaunchHook().configure(include="m", exclude=".*skipped")
+        proton.start(hook=proton.hooks.LaunchHook())
+        kernlight.start("both", hook="triton", arguments=False).deactivate()
+        triton_launch("mm", lambda: {"name": "mm named", "flops": 2, "other": 1, "object": object()})
+        triton_launch("add", lambda: 1 / 0)
+        triton_launch("mul", lambda: {"name": "mul skipped", "flops": 2})
+        kernlight.activate()
+        triton_launch("mm", lambda: {"name": "mm twice", "flops": 2})
+    """
+    assert python(fake_gpu, TRITON_LAUNCH, code).stderr == ""
+    more = {"other": 1} if "newest" in request.node.name else {}
+    assert dict(list(hatchet("proton.hatchet").items())[1:]) == {
+        "ROOT/add": kernel(1),
+        "ROOT/mm named": kernel(1, flops=2, **more),
+        "ROOT/mm twice": kernel(1, flops=2),
+        "ROOT/mul": kernel(1),
+    }
+
+
+def test_a_trace_has_only_kernels_with_their_stacks(fake_gpu):
+    code = """
+        kernlight.proton.start(data="trace")
+        with kernlight.proton.scope("a"):
+            launch("_Z1fv", 1500), launch("g", 500, 8)
+    """
+    python(fake_gpu, code)
+    first, second = json.loads(Path("proton.chrome_trace").read_text())["traceEvents"]
+    stack = {"call_stack": ["ROOT", "a", "_Z1fv"]}
+    assert first == {"name": "_Z1fv", "cat": "kernel", "ph": "X", "ts": 0, "dur": 1.5, "tid": 7, "args": stack}
+    assert second["tid"] == 8 and report("proton.chrome_trace").scopes["a"]["gpu_ns"] == 2000
+
+
+@pytest.mark.parametrize("any_triton", ["installed", "newest"], indirect=True)
+def test_a_program_that_imports_proton_gets_ours_without_an_edit(any_triton):
+    code = """
+        import multiprocessing, sys
+        def work(name):
+            import triton.profiler as proton, triton.profiler.language, triton.profiler.viewer
+            from triton.profiler.hooks.hook import HookManager
+            from triton.profiler.scope import scope
+            session = proton.start(name, hook="triton")
+            with scope("step", {"n": 1}):
+                assert session in HookManager.session_hooks and proton.mode.Default() and proton.specs
+            proton.finalize()
+        if __name__ == "__main__":
+            work("parent")
+            child = multiprocessing.get_context("spawn").Process(target=work, args=["child"])
+            child.start(), child.join(), sys.exit(child.exitcode + 3)
+    """
+    cli("proton", "--", *program(code), status=3)
+    for name in ("parent", "child"):
+        assert hatchet(f"{name}.hatchet")["ROOT/step"] == {"n": 1} and report(f"{name}.klt").scopes["step"]
+
+
+@needs_triton
+def test_protons_own_command_runs_on_ours_and_a_late_opt_in_says_so():
+    program("import triton.profiler as p; p.start('ignored'); p.scope('step', {'n': 1})(int)()")
+    cli("proton", "--", sys.executable, "-m", "triton.profiler.proton", "-n", "named", "program.py")
+    assert [each.name for each in Path().glob("*.klt")] == ["named.klt"] and "ROOT/step" in hatchet("named.hatchet")
+    late = execute(sys.executable, "-c", "import triton.profiler, kernlight", env={"KERNLIGHT_PROTON": "1"})
+    assert "kernlight proton -- COMMAND" in late.stderr
+
+
 @pytest.mark.parametrize(
     "call",
     [
         lambda: proton.start(backend="roctracer"),
-        lambda: proton.finalize(output_format="hatchet_msgpack"),
+        lambda: proton.finalize(output_format="xml"),
     ],
 )
 def test_an_option_that_is_not_built_says_so(call, tmp_path):

@@ -1,59 +1,57 @@
-"""Proton's sessions: kernlight's, with ids from 0 and an export at the end."""
+"""Starting, pausing and ending Proton's sessions, whose ids count from 0."""
 
-import dataclasses
+import atexit
 import functools
 import itertools
 import os
-import shutil
-import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
 from typing import Any
 
 import kernlight
-from kernlight.hooks import Hook, session_stop
+from kernlight.hooks import Hook, HookManager, session_stop
 from kernlight.mode import InstrumentationMode, _text_of, parse
+from kernlight.proton import _metrics, _output, _tensors
+from kernlight.proton._profiles import Profile, chosen, profiles
+from kernlight.proton.hooks import InstrumentationHook, LaunchHook
 
 DEFAULT_PROFILE_NAME = "proton"
 
 _FORMAT_OF_DATA = {"tree": "hatchet", "trace": "chrome_trace"}
-_EXPORTER_OF_FORMAT = {"hatchet": "hatchet", "chrome_trace": "chrome"}
-_STANDARD_OUTPUT = "-"
-
-
-class _Id(int):
-    """kernlight's own calls find the session behind it."""
-
-    _session: kernlight.Session
-
-
-@dataclasses.dataclass
-class _Profile:
-    id: _Id
-    output: str  # without its extension
-    format: str
-    pid: int = dataclasses.field(default_factory=os.getpid)
-
-
-_profiles: dict[int, _Profile] = {}
 _numbers = itertools.count()
 
 
-def profiling() -> bool:
-    return bool(_profiles)
+def _select_backend() -> str:
+    """Proton's own command asks for it."""
+    return "cupti"
 
 
-def chosen(session: int | None, must_exist: bool) -> list[_Profile]:
-    if session is None:
-        return list(_profiles.values())
-    if session not in _profiles and must_exist:
-        raise RuntimeError(f"session {session} has not been initialized, or was finalized. Pass what start returned.")
-    return [_profiles[session]] if session in _profiles else []
+def _knob(name: str, variable: str, default: bool) -> bool:
+    """Triton reads the variable too, unless the program has set the knob."""
+    if (knob := getattr(getattr(sys.modules.get("triton.knobs"), "proton", None), name, None)) is not None:
+        return bool(knob)
+    return os.environ[variable].lower() in ("1", "true", "on", "yes", "y") if variable in os.environ else default
+
+
+def _is_under_protons_command() -> bool:
+    """That has started the only session."""
+    flags = getattr(sys.modules.get("triton.profiler.flags"), "flags", None)
+    return bool(profiles) and bool(getattr(flags, "command_line", False))
+
+
+def _periodic_format(mode: object, default: str) -> str | None:
+    """None for any other mode."""
+    name, *options = (mode if isinstance(mode, str) else "").lower().split(":")
+    if name != "periodic_flushing":
+        return None
+    if any(not each.startswith("format=") for each in options):
+        raise ValueError(f"mode={mode!r} has an unknown option. Write periodic_flushing:format=hatchet.")
+    return _output.checked_format(options[-1].removeprefix("format=")) if options else default
 
 
 def _mode_for(backend: str | None, mode: object) -> str | None:
-    if backend == "roctracer":
+    if backend in ("roctracer", "rocprofiler"):
         raise NotImplementedError(f"backend={backend!r} is not built in kernlight. Use triton.profiler for it.")
     if backend not in (None, "cupti", "instrumentation"):
         raise ValueError(f'backend={backend!r} is not known. Use "cupti", "instrumentation" or None.')
@@ -75,80 +73,85 @@ def start(
     hook: str | Hook | None = None,
 ) -> int | None:
     """Starts a session, or resumes the one of that name, and returns its id. None if TRITON_PROTON_DISABLE is set."""
-    if os.environ.get("TRITON_PROTON_DISABLE", "").lower() in ("1", "true", "on", "yes", "y"):
+    if _knob("disable", "TRITON_PROTON_DISABLE", False) or _is_under_protons_command():
         return None
-    mode = _mode_for(backend, mode)
     output_format = _FORMAT_OF_DATA.get((data or "tree").lower())
     if output_format is None:
         raise ValueError(f'data={data!r} is not known. Use "tree" or "trace".')
+    periodic = _periodic_format(mode, output_format)
+    if isinstance(hook, InstrumentationHook) and not mode:
+        mode = hook.mode
+    mode = _mode_for(backend, None if periodic else mode)
+    probes = InstrumentationHook(mode) if backend == "instrumentation" else None
     output = DEFAULT_PROFILE_NAME if name is None else os.fspath(name)
-    to_stream = output in ("", _STANDARD_OUTPUT)
+    to_stream = output in ("", _output.STANDARD_OUTPUT)
     recording = _scratch_recording() if to_stream else output
-    options: dict[str, Any] = {"context": context and context.lower(), "hook": hook, "mode": mode}
+    held = LaunchHook() if isinstance(hook, str) and hook == "triton" else hook
+    options: dict[str, Any] = {"context": context and context.lower(), "hook": held, "mode": mode}
     try:
         # As in Proton, a kernel's `launch_metadata` runs only if a hook asks for it.
         left_out: dict[str, Any] = {"operators": False, "memory": False, "arguments": False}
-        session = kernlight.start(recording, source=mode is not None, **left_out, **options)
+        nvtx = _knob("enable_nvtx", "TRITON_ENABLE_NVTX", True)
+        session = kernlight.start(recording, source=mode is not None, nvtx=nvtx, **left_out, **options)
     except ValueError:
         session = kernlight.start(recording, **options)  # resumes one that kernlight's own `start` made
-    for known in _profiles.values():
-        if known.id._session == session:
+    for known in profiles.values():
+        if known.session == session:
             return known.id
-    number = _Id(next(_numbers))
-    number._session = session
-    _profiles[number] = _Profile(number, _STANDARD_OUTPUT if to_stream else os.path.abspath(output), output_format)
-    return number
+    if probes and not isinstance(hook, InstrumentationHook):
+        HookManager.register(probes, session)
+    _tensors.follow()
+    _metrics.forget_types()
+    output = _output.STANDARD_OUTPUT if to_stream else os.path.abspath(output)
+    made = Profile(next(_numbers), session, output, periodic or output_format, periodic is not None)
+    profiles[made.id] = made
+    return made.id
 
 
 def _scratch_recording() -> str:
-    known = (each.id._session.path for each in _profiles.values() if each.output == _STANDARD_OUTPUT)
+    known = (each.session.path for each in profiles.values() if each.output == _output.STANDARD_OUTPUT)
     return next(known, None) or os.path.join(tempfile.mkdtemp(prefix="kernlight-"), DEFAULT_PROFILE_NAME)
 
 
 def activate(session: int | None = None) -> None:
     """Resumes a session, or all."""
-    for each in chosen(session, must_exist=True):
-        each.id._session.activate()
+    for each in chosen(session):
+        each.session.activate()
 
 
-def deactivate(session: int | None = None) -> None:
-    """Pauses a session, or all."""
-    for each in chosen(session, must_exist=True):
-        each.id._session.deactivate()
+def deactivate(session: int | None = None, flushing: bool = False) -> None:
+    """Pauses a session, or all. With `flushing` it waits for the GPU, so that their earlier phases are complete."""
+    for each in chosen(session):
+        each.session.deactivate()
+        if flushing:
+            each.flush()
 
 
 def finalize(session: int | None = None, output_format: str | None = "") -> None:
-    """Ends a session, or all, and writes NAME.hatchet or NAME.chrome_trace."""
-    if output_format and output_format.lower() not in _EXPORTER_OF_FORMAT:
-        raise ValueError(f'output_format={output_format!r} is not built in kernlight. Use "hatchet" or "chrome_trace".')
-    for each in chosen(session, must_exist=False):
-        del _profiles[each.id]
-        each.id._session.finalize()
-        each.format = (output_format or each.format).lower()
-        _export(each)
+    """Ends a session, or all, and writes NAME.FORMAT, or NAME.part_N.FORMAT for each of several phases."""
+    output_format = output_format and _output.checked_format(output_format)
+    for each in chosen(session) if session is None or session in profiles else []:
+        each.stop_flushing()
+        del profiles[each.id]
+        each.session.finalize()
+        each.format = output_format or each.format
+        each.write_the_rest()
 
 
 @session_stop.register
-def _export_when_ended_otherwise(session: kernlight.Session) -> None:
+def _write_when_ended_otherwise(session: kernlight.Session) -> None:
     """By `kernlight.finalize`, or by the end of the program."""
-    for each in list(_profiles.values()):
-        if each.id._session == session:
-            _export(_profiles.pop(each.id))
+    for each in chosen(None):
+        if each.session == session:
+            profiles.pop(each.id).write_the_rest()
+            if not profiles and _tensors.discard():
+                print("kernlight: the last tensor metrics are left out. End with proton.finalize().", file=sys.stderr)
 
 
-def _export(ended: _Profile) -> None:
-    if ended.pid != os.getpid():
-        return  # a forked child has a recording of its own, and must not write over its parent's output
-    recording = ended.id._session.path
-    to_stream = ended.output == _STANDARD_OUTPUT
-    program = os.path.join(os.path.dirname(kernlight.__file__), "bin", "kernlight")
-    output = _STANDARD_OUTPUT if to_stream else f"{ended.output}.{ended.format}"
-    if to_stream:
-        sys.stdout.flush()
-    if subprocess.call([program, "export", recording, "--to", _EXPORTER_OF_FORMAT[ended.format], "-o", output]) != 0:
-        raise OSError(f"cannot write {output}, as said above. The data is in {recording}: use `kernlight export`.")
-    if to_stream:
-        shutil.rmtree(os.path.dirname(recording))
+@atexit.register
+def _read_tensors_before_the_end() -> None:
+    for each in chosen(None):
+        each.stop_flushing()
 
 
 def profile(
@@ -170,7 +173,7 @@ def profile(
             try:
                 return function(*args, **kwargs)
             finally:
-                if session in _profiles:
+                if session in profiles:
                     deactivate(session)
 
         return profiled

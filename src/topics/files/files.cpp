@@ -56,10 +56,10 @@ void add_heading(const summary& all, std::size_t number, std::vector<std::string
   for (const auto& [id, device] : file.devices) {
     const device_usage usage = all.of<devices>().usage(number, id);
     if (usage.busy_ns == 0) continue;
-    lines.push_back(fmt::format("  GPU {} ({}): busy {}{} ({}), idle {}", id, device.name, usage.exact ? "" : "about ",
-                                text::duration(usage.busy_ns),
-                                text::percent(usage.busy_ns, usage.busy_ns + usage.idle_ns),
-                                text::duration(usage.idle_ns)));
+    lines.push_back(
+        fmt::format("  GPU {}{}: busy {}{} ({}), idle {}", id, device.name.empty() ? "" : " (" + device.name + ")",
+                    usage.exact ? "" : "about ", text::duration(usage.busy_ns),
+                    text::percent(usage.busy_ns, usage.busy_ns + usage.idle_ns), text::duration(usage.idle_ns)));
   }
 }
 

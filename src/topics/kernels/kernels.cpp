@@ -126,10 +126,8 @@ void kernels::merge(kernels& part, const stream::placement& at) {
     kernel_row& row = is_new ? rows.emplace_back(kernel_row{from.name}) : rows[entry->second];
     from.slowest.path = at.nodes.at(from.slowest.path);
     if (from.durations.max() > row.durations.max()) row.slowest = from.slowest;
-    if (const auto total = from.durations.total()) {
-      if (total > row.in_files.max()) row.slowest_file = at.number;
-      row.in_files.add(*total);
-    }
+    if (const auto total = from.durations.total())
+      at.file.is_foreign ? void(row.in_cycles[at.first_cycle] += *total) : row.add_total(at.number, *total);
     row.durations.merge(from.durations);
     row.steady.merge(from.steady);
     row.advised_ns += from.advised_ns;
@@ -137,6 +135,12 @@ void kernels::merge(kernels& part, const stream::placement& at) {
     row.untimed += from.untimed;
     add_triton(row.triton, from.triton);
     row.unfilled += from.unfilled;
+  }
+}
+
+void kernels::finish(const summary& /*all*/) {
+  for (kernel_row& row : rows) {
+    for (const auto& [file, ns] : std::exchange(row.in_cycles, {})) row.add_total(file, ns);
   }
 }
 

@@ -39,8 +39,14 @@ struct kernel_row {
   format::kernel slowest;         // its `path` is a node
   triton_launches triton;
   unfilled_time unfilled;
-  stats::distribution in_files;  // its total in each file that has it
+  stats::distribution in_files;  // its total in each process that has it
   std::size_t slowest_file = 0;
+  std::map<std::size_t, u64> in_cycles;  // the same for those that may have further files, until all are merged
+
+  void add_total(std::size_t file, u64 ns) {
+    if (ns > in_files.max()) slowest_file = file;
+    in_files.add(ns);
+  }
 
   // If so, the user can change neither its code nor its grid.
   [[nodiscard]] bool is_of_a_library() const { return by_aten_ns > advised_ns / 2 || has_a_library_name(name); }
@@ -61,6 +67,7 @@ class kernels {
   void read(const format::kernel_total& total, stream::context& in);
   void end_file(stream::context& in);
   void merge(kernels& part, const stream::placement& at);
+  void finish(const summary& all);
   void fields(auto& visit) { visit(rows, tiny, advised); }
   void describe(const question& asked, report::section& into) const;
   void find(const question& asked, finding_list& out) const;

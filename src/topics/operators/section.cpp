@@ -62,7 +62,8 @@ void fill_operator(const table_basis& basis, const std::pair<const operator_key,
       .add("dtypes", dtypes_of(inputs))
       .add("count", whole.calls)
       .add("runs", whole.runs);
-  out.add("host_ns", whole.host_ns).add("self_host_ns", whole.self_host_ns);
+  const auto on_host = [&](const value& ns) { return whole.calls + whole.host_ns > 0 ? ns : value(); };
+  out.add("host_ns", on_host(whole.host_ns)).add("self_host_ns", on_host(whole.self_host_ns));
   out.add("gpu_ns", basis.on_gpu(whole.gpu_ns)).add("self_gpu_ns", basis.on_gpu(whole.self_gpu_ns));
   out.add("kernels", whole.kernels).add("flops", report::number(row.flops.first));
   out.add("share_of_peak", share_for(basis, row.bits, row.flops.first, whole.gpu_ns));
@@ -80,7 +81,7 @@ void fill_operator(const table_basis& basis, const std::pair<const operator_key,
   out.show("remark",
            fmt::format("{}{}{}{}{}", tensors.empty() ? "" : " ", tensors, traffic, where.empty() ? "" : "  ", where));
   if (basis.steps == 0) return void(out.show("ran", whole.runs));
-  out.show("ran", basis.times(shown.runs)).show("self_host_ns", basis.each(shown.self_host_ns));
+  out.show("ran", basis.times(shown.runs)).show("self_host_ns", on_host(basis.each(shown.self_host_ns)));
   out.show("self_gpu_ns", shown_ns);
   out.show("share_of_peak", share_for(basis, row.bits, row.flops.second, shown.gpu_ns));
 }

@@ -47,6 +47,7 @@ class group_judge {
  public:
   group_judge(const summary& all, const std::vector<workload>& work, const channel& group)
       : budgets_(all.of<steps>().by_file),
+        first_cycles_(all.first_cycles),
         work_(work),
         group_(group),
         has_gpu_(all.files[group.members[0].file].kernels > 0),
@@ -62,7 +63,7 @@ class group_judge {
     std::size_t others = 0, worst = 0;
     for (std::size_t at = 0; at < sums.size(); ++at) {
       const group_rounds::member& its = rounds_.members[at];
-      const std::size_t file = group_.members[at].file;
+      const std::size_t file = first_cycles_[group_.members[at].file];
       out.judged.insert(file);
       if (its.arrival_ns < sums[at] / 2) continue;  // it communicates less, and holds nobody up
       // A steady delay near the tolerance falls on both sides of it, so the median round decides.
@@ -150,6 +151,7 @@ class group_judge {
   }
 
   const std::vector<rank_budget>& budgets_;
+  const std::vector<std::size_t>& first_cycles_;
   const std::vector<workload>& work_;
   const channel& group_;
   bool has_gpu_;

@@ -38,6 +38,7 @@ void ranks::merge(ranks& part, const stream::placement& /*at*/) {
 }
 
 void ranks::list_rows(const summary& all) {
+  rows.resize(all.files.size(), {.cycles = 0});
   for (std::size_t at = 0; at < all.files.size(); ++at) {
     rank_row row{at};
     for (const auto& [id, usage] : all.of<devices>().by_file[at]) {
@@ -50,10 +51,13 @@ void ranks::list_rows(const summary& all) {
       const u64 exposed_ns = its.steps > 0 ? std::min(host_ns, its.spent[part::communication]) : host_ns;
       row = {at, its.spent[part::compute], host_ns, host_ns - exposed_ns};
     }
-    if (const auto found = late.stragglers.find(at); found != late.stragglers.end())
-      row.straggles = "it arrives " + found->second.describe();
-    if (row.compute_ns + row.communication_ns > 0) rows.push_back(row);
+    rank_row& sum = rows[all.first_cycles[at]];
+    sum.file = all.first_cycles[at], ++sum.cycles;
+    sum.compute_ns += row.compute_ns, sum.communication_ns += row.communication_ns,
+        sum.overlapped_ns += row.overlapped_ns;
   }
+  for (const auto& [file, found] : late.stragglers) rows[file].straggles = "it arrives " + found.describe();
+  std::erase_if(rows, [](const rank_row& row) { return row.compute_ns + row.communication_ns == 0; });
   if (rows.size() == 1 && rows[0].communication_ns == 0) rows.clear();
 }
 
@@ -73,7 +77,9 @@ void ranks::compare_totals(const summary& all) {
     const bool is_settled = (late.judged.contains(row.file) || take_turns) && row.communication_ns > 0;
     if (!counts(row) || is_settled || !row.straggles.empty() || usual.judge(row).empty()) continue;
     std::vector<const rank_row*> peers = everyone;
-    std::erase_if(peers, [&](const rank_row* each) { return have_other_jobs(all, work_, row.file, each->file); });
+    std::erase_if(peers, [&](const rank_row* each) {
+      return each->cycles != row.cycles || have_other_jobs(all, work_, row.file, each->file);
+    });
     row.straggles = usual_totals(peers).judge(row);
   }
 }

@@ -10,7 +10,8 @@ namespace kernlight::topics {
 struct rank_row {
   std::size_t file;
   u64 compute_ns = 0, communication_ns = 0, overlapped_ns = 0;
-  std::string straggles;  // why, if it does
+  std::string straggles;   // why, if it does
+  std::size_t cycles = 1;  // the files of its process, of which `file` is the first
 };
 
 class ranks {
@@ -32,7 +33,7 @@ class ranks {
   void describe(const question& asked, report::section& into) const;
   void find(const question& asked, finding_list& out) const;
 
-  // One for each file with GPU work or collectives. Empty unless there are two, or one with collectives.
+  // One for each process with GPU work or collectives. Empty unless there are two, or one with collectives.
   std::vector<rank_row> rows;
   lateness late;
   // For each file, what turns its times into nanoseconds since the earliest start, and that start in Unix time.

@@ -36,14 +36,15 @@ u64 longest_usual(const stats::distribution& steps) {
 
 }  // namespace
 
-step_meter::step_meter(const stream::step_plan& plan, stream::context& in)
+step_meter::step_meter(const stream::step_plan& plan, stream::context& in, std::vector<listed_step>* listing)
     : plan_(plan),
       in_(in),
+      listing_(listing),
       has_steady_(plan.steady.start != 0),
       before_first_(plan.first_start != 0 ? 1 : 0),
       leading_(plan.bursts.empty() ? before_first_ + plan.warm_up : 0),
       sweep_(plan.has_gpu_work, {[this](const sweep::charge& made) { on_idle(made); },
-                                 [this](u64 end, const budget& spent) { on_step(end, spent); }}),
+                                 [this](u64 mark, u64 end, const budget& spent) { on_step(mark, end, spent); }}),
       paced_(plan, in.file.timed_from, most_slow_steps) {
   by_burst_.fill(std::vector<u64>(plan.bursts.size()));
   if (before_first_ != 0) sweep_.add_end(plan.first_start - 1);
@@ -160,7 +161,7 @@ void step_meter::commit(const budget& spent) {
   stalled_ns_ += std::exchange(pending_stalled_ns_, 0);
 }
 
-void step_meter::on_step(u64 end, const budget& spent) {
+void step_meter::on_step(u64 mark, u64 end, const budget& spent) {
   u64 index = closed_ - before_first_;
   bool counts = is_steady();
   if (!plan_.bursts.empty()) {
@@ -170,6 +171,9 @@ void step_meter::on_step(u64 end, const budget& spent) {
     for (std::size_t at = 0; burst && at < part_count; ++at) by_burst_[at][*burst] += spent.ns[at];
     if (!burst) pending_.clear(), pending_late_ns_ = pending_stalled_ns_ = 0;
   }
+  if (listing_ != nullptr && (plan_.bursts.empty() ? closed_ >= before_first_ : counts))
+    listing_->push_back({index, latest_mark_, mark, step_start_, counts && has_steady_, spent});
+  latest_mark_ = mark;
   if (counts) commit(spent);
   if (counts && has_steady_) {
     const u64 ns = spent.total();

@@ -1,6 +1,7 @@
 // Gives one file's records to the sweep, and sums up what that finds.
 #pragma once
 
+#include "topics/steps/listing.hpp"
 #include "topics/steps/paced.hpp"
 #include "topics/steps/slow_clocks.hpp"
 #include "topics/steps/sweep.hpp"
@@ -9,7 +10,7 @@ namespace kernlight::topics {
 
 class step_meter {
  public:
-  step_meter(const stream::step_plan& plan, stream::context& in);
+  step_meter(const stream::step_plan& plan, stream::context& in, std::vector<listed_step>* listing = nullptr);
 
   void add(const stream::step_end& end);
   void add(const format::paced_step& step);
@@ -36,7 +37,7 @@ class step_meter {
   std::uint16_t size_of_graph(const format::gpu_work& kernel);
   void add_span(part kind, u64 thread, u64 site, u64 name, u64 start, u64 duration);
   void on_idle(const sweep::charge& made);
-  void on_step(u64 end, const budget& spent);
+  void on_step(u64 mark, u64 end, const budget& spent);
   [[nodiscard]] bool is_steady() const { return !has_steady_ || closed_ >= leading_; }
   void commit(const budget& spent);
   host_place place_of(const place_key& key);
@@ -47,6 +48,7 @@ class step_meter {
 
   const stream::step_plan plan_;
   stream::context& in_;
+  std::vector<listed_step>* listing_;
   const bool has_steady_;
   const u64 before_first_;  // 1 if the start-up is closed like a step, before the first
   const u64 leading_;       // that, and the steps of warm-up
@@ -66,7 +68,7 @@ class step_meter {
   std::array<sweep::charge, part_count> largest_{};
   u64 pending_late_ns_ = 0, pending_stalled_ns_ = 0;
 
-  u64 closed_ = 0, step_start_ = 0, steady_start_ = 0, long_late_ns_ = 0, stalled_ns_ = 0;
+  u64 closed_ = 0, latest_mark_ = 0, step_start_ = 0, steady_start_ = 0, long_late_ns_ = 0, stalled_ns_ = 0;
   std::array<u64, 2> longest_late_{};
   budget spent_;
   stats::distribution durations_;

@@ -26,6 +26,8 @@ void steps::read(const format::collective& collective, stream::context& /*in*/) 
 void steps::end_file(stream::context& /*in*/) { std::exchange(meter_, nullptr)->finish(*this); }
 
 void steps::merge(steps& part, const stream::placement& at) {
+  auto& [its_count, its_warm_up] = in_cycles_[at.first_cycle];
+  part.count = its_count += part.count, part.warm_up = its_warm_up += part.warm_up;
   if (part.count > count) {
     std::tie(source, scope, count, warm_up, start_up_ns) =
         std::tie(part.source, part.scope, part.count, part.warm_up, part.start_up_ns);

@@ -64,7 +64,7 @@ class steps {
   // The line that has most of that part, if it has a third.
   [[nodiscard]] std::optional<code::source_line> main_line_of(part kind) const;
 
-  // Of the file that has most steps.
+  // Of the process that has most steps.
   stream::step_source source = stream::step_source::none;
   std::string scope;
   u64 count = 0, warm_up = 0, start_up_ns = 0;
@@ -84,7 +84,8 @@ class steps {
   std::array<stats::margin, part_count> margins;  // of `spent`
 
  private:
-  std::unique_ptr<step_meter> meter_;  // while a file is read
+  std::unique_ptr<step_meter> meter_;                     // while a file is read
+  std::map<std::size_t, std::pair<u64, u64>> in_cycles_;  // `count` and `warm_up` of each process
 };
 
 inline constexpr std::string_view in_the_optimizer = "the optimizer";  // as a `host_place` has it

@@ -63,8 +63,8 @@ void sweep::take(const work& next) {
 void sweep::close_step(u64 latest, const work* next) {
   if (now_ == 0) now_ = ends_.front();
   advance(std::min(latest, std::max(ends_.front(), busy_until_)), next);
+  to_.on_step(ends_.front(), now_, std::exchange(step_, {}));
   ends_.pop_front();
-  to_.on_step(now_, std::exchange(step_, {}));
   recording_ns_ = next != nullptr ? next->recording_ns : 0;
   if (++lead_.steps_ago > 1) lead_.for_launches = lead_.for_all = 0;
 }

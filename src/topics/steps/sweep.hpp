@@ -47,7 +47,7 @@ class sweep {
   };
   struct listener {
     std::function<void(const charge&)> on_idle;
-    std::function<void(u64 end, const budget&)> on_step;
+    std::function<void(u64 mark, u64 end, const budget&)> on_step;
   };
 
   // Without a GPU, the works are the host's own operators.
