@@ -73,12 +73,17 @@ class proton_trace_writer {
     stack.emplace_back(kernel);
     auto spans = track.spans;
     std::ranges::stable_sort(spans, {}, [](const auto& each) { return std::pair(each.start, ~each.cycles); });
+    std::vector<u64> line_ends;  // a span takes the first line that is free
     for (const stream::track::span& each : spans) {
+      const auto line = static_cast<std::size_t>(
+          std::ranges::find_if(line_ends, [&](u64 end) { return end <= each.start; }) - line_ends.begin());
+      line_ends.resize(std::max(line_ends.size(), line + 1));
+      line_ends[line] = each.start + each.cycles;
       const u64 start = track.time_at(each.start);
       write_event(track.kernel->sites[each.site].name, kernel, start, track.time_at(each.start + each.cycles) - start,
                   stack, [&] {
                     json_.member("pid", fmt::format("{} Core{} CTA{}", kernel, track.sm, track.cta));
-                    json_.member("tid", fmt::format("warp {} (line 0)", track.warp));
+                    json_.member("tid", fmt::format("warp {} (line {})", track.warp, line));
                   });
     }
   }

@@ -82,8 +82,6 @@ def test_probes_are_laid_out_alike():
 def test_samples_are_laid_out_alike():
     under_both("""
         proton.start(sys.argv[1], mode="pcsampling")
-        with proton.scope("short"):
-            torch.ones(1024, device="cuda")
         with proton.scope("long"):
             churn[(1,)](x, 1000)
         proton.finalize()
@@ -92,8 +90,24 @@ def test_samples_are_laid_out_alike():
     hottest = max((path for path in theirs if "@" in path), key=lambda path: theirs[path]["num_samples"])
     assert hottest.startswith("ROOT/long/churn/") and set(ours[hottest]) >= set(theirs[hottest])
     assert ours[hottest]["num_samples"] > 0
-    (short,) = [path for path in ours if path.startswith("ROOT/short/")]
-    assert ours[short].get("num_samples", 0) > 0, (ours, theirs)
+
+
+@pytest.mark.alone
+def test_serialized_samples_belong_to_their_own_scopes():
+    code = """
+        proton.start("run", mode="pcsampling:serialized=true")
+        for name, rounds in [("short", 100), ("long", 2000)]:
+            with proton.scope(name):
+                churn[(1,)](x, rounds)
+        proton.finalize()
+    """
+    python(OURS, START, code)
+    tree = hatchet("run.hatchet")
+    short, long = (
+        sum(its.get("num_samples", 0) for path, its in tree.items() if path.startswith(f"ROOT/{name}/"))
+        for name in ("short", "long")
+    )
+    assert 0 < 5 * short < long
 
 
 @pytest.mark.alone
