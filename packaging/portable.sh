@@ -85,8 +85,10 @@ test_portable() {
   apt_install busybox-static qemu-user-static
   portable_tools "$1"
   portable "$1" configure "${place#"$root/build/"}/build" -DKERNLIGHT_TESTS=ON
-  cmake --build "$place/build" --target fake_cuda
+  cmake --build "$place/build" --target fake_cuda make_ranks
   (($# > 1)) || set -- "$1" tests/python/test_{collectives,commands,diff,fake_gpu,golden,hook_manager,hook_points,importers}.py \
     tests/python/test_{jax_traces,memory,metrics,nsys,proton_phases,query,ranks,scopes,sessions,steps,tables,torch_traces}.py
+  # QEMU adds a thread to each process, and beside other threads CUPTI is not removed.
+  [[ $1 == x86_64 ]] || set -- "$@" -k "not cupti_is_let_go and not cupti_is_not_removed_so_often"
   test_in_old_root "$1" "duckdb hypothesis msgpack pyarrow xxhash zstandard" "${@:2}"
 }

@@ -7,6 +7,9 @@ set_target_properties(fake_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1
 add_custom_command(TARGET fake_cuda POST_BUILD
                    COMMAND ${CMAKE_COMMAND} -E create_symlink libcuda.so.1 $<TARGET_FILE_DIR:fake_cuda>/libnvidia-ml.so.1)
 if(CMAKE_CROSSCOMPILING)  # `./dev portable` runs only the Python tests
+  add_executable(make_ranks ../benchmarks/make_ranks.cpp)
+  target_link_libraries(make_ranks PRIVATE kernlight_format)
+  set_target_properties(make_ranks PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/stage/benchmarks)
   return()
 endif()
 

@@ -24,6 +24,7 @@ from kernlight._start import start
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from kernlight import hooks, language, metrics, mode, proton
+    from kernlight._page import view
     from kernlight._tables import load
 else:
 
@@ -33,6 +34,10 @@ else:
             from kernlight._tables import load
 
             return load
+        if name == "view":
+            from kernlight._page import view
+
+            return view
         if name not in ("hooks", "language", "metrics", "mode", "proton"):
             raise AttributeError(f"module 'kernlight' has no attribute {name!r}")
         import importlib
@@ -64,4 +69,5 @@ __all__ = [
     "start",
     "state",
     "step",
+    "view",
 ]

@@ -47,6 +47,13 @@ class Session:
         """Waits for queued GPU work, then completes and closes the file. A second call does nothing."""
         finalize(self)
 
+    def _repr_html_(self) -> str | None:
+        """A notebook shows the page of a session that has ended."""
+        from kernlight._page import view
+
+        is_open = any(each[0] == self._id for each in _native.sessions())
+        return None if is_open else view(self._path)._repr_html_()
+
     def __enter__(self) -> Session:
         return self
 

@@ -48,7 +48,8 @@ action define_diff(CLI::App& command) {
       command.add_option("--fail-step-above", given->step_limit, "Exit with 3 if a mean step's wall time grew by more")
           ->type_name("PERCENT");
   command.add_option("--filter", given->filter, "Only rows with this in their name, in any case");
-  command.add_option("--format", given->format, "text by default")->check(CLI::IsMember({"text", "json"}));
+  command.add_option("--format", given->format, "text by default. html is a page for a browser")
+      ->check(CLI::IsMember({"text", "json", "html"}));
   command.add_option("--top", given->top, "At most this many of each. Text shows 20 by default")
       ->check(CLI::Range(1, INT_MAX).description(""));
   command.add_option("-o,--output", given->output, "Write to this file");
@@ -73,10 +74,17 @@ action define_diff(CLI::App& command) {
     const bool gpu_fails = exceeds(limit, found.growth_percent(), given->limit);
     const bool step_fails = exceeds(step_limit, found.step_growth_percent(), given->step_limit);
     const bool fails = gpu_fails || step_fails;
-    const std::size_t top = given->top > 0 ? given->top : given->format == "text" ? 20 : SIZE_MAX;
+    const std::size_t top = given->top > 0            ? given->top
+                            : given->format == "text" ? 20
+                            : given->format == "html" ? 3000
+                                                      : SIZE_MAX;
     files.insert(files.end(), new_files.begin(), new_files.end());
-    write_output(given->output, files,
-                 [&](std::FILE* out) { report::write(out, describe(found, top, fails), given->format); });
+    write_output(given->output, files, [&](std::FILE* out) {
+      const report::document whole = describe(found, top, fails);
+      if (given->format != "html") return report::write(out, whole, given->format);
+      report::write_page(out, whole,
+                         [&](text::json_writer& json) { json.list("compared", std::array{given->base, given->now}); });
+    });
     if (gpu_fails) text::say(fmt::format("{}, which is more than the {}% allowed.", found.headline(), given->limit));
     if (step_fails)
       text::say(fmt::format("{}, which is more than the {}% allowed.", found.step_headline(), given->step_limit));

@@ -53,7 +53,8 @@ class table_pass {
     if (tables_.size() == joined_tables) std::apply([&](auto... each) { (declare(each), ...); }, format::all_records{});
     if (std::ranges::none_of(tables_, [&](const auto& each) { return chosen_.has_table(each.first); })) return;
     const bool needs_steps = chosen_.has_column("step") || chosen_.has_table("steps");
-    listed_ = needs_steps ? topics::list_steps(in.file) : std::vector<topics::listed_step>();
+    listed_ =
+        needs_steps ? topics::list_steps(in.file, stream::find_steps(in.file)) : std::vector<topics::listed_step>();
     in.read(*this, progress);
     if (wants_kernels_ && !in.untimed().empty()) {
       stream::for_each_run({in.file}, "", {}, [&](const stream::kernel_run& run) {

@@ -8,7 +8,7 @@ namespace {
 
 using time_stretch = foreign_trace::stretch;
 
-constexpr std::int64_t one_second = 1'000'000'000, furthest_time = INT64_MAX / 2;
+constexpr std::int64_t one_second = 1'000'000'000;
 
 time_stretch stretch_of(const auto& event) {
   if constexpr (requires { event.duration; }) return {event.start, event.start + event.duration};
@@ -25,7 +25,7 @@ double length_of(const time_stretch& it) { return static_cast<double>(it.end) - 
 
 time_stretch widened(const time_stretch& it, double margin) {
   const auto bound = [](double time) {
-    return static_cast<std::int64_t>(std::clamp<double>(time, -furthest_time, 0x1.fp62));
+    return static_cast<std::int64_t>(std::clamp(time, -0x1p62, 0x1.fp62));
   };
   return {bound(static_cast<double>(it.start) - margin), bound(static_cast<double>(it.end) + margin)};
 }

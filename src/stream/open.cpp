@@ -63,7 +63,7 @@ std::vector<input> open_one(input file, bool converts_traces) {
       return {};
     }
   }
-  format::reader{file.data};
+  const format::reader checks_the_header(file.data);
   return {file};
 }
 

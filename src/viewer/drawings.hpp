@@ -1,11 +1,22 @@
-// What the page draws beyond the report's tables: the timeline, and the insides of kernels.
+// What the page draws beyond the report's tables: steps, the timeline, the model, memory, ranks and the insides of
+// kernels.
 #pragma once
 
-#include "viewer/lanes.hpp"
+#include "viewer/courses.hpp"
 
 namespace kernlight::viewer {
 
 void write_page(std::FILE* out, const topics::summary& all, const time_window& window);
+
+// Each of these writes the members of one object, or for memory the elements of a list.
+void write_timeline(text::json_writer& json, const topics::summary& all, const std::vector<course>& courses,
+                    const time_window& window);
+void write_model(text::json_writer& json, const topics::summary& all, const std::vector<course>& courses);
+void write_live_memory(text::json_writer& json, const topics::summary& all, const std::vector<course>& courses);
+void write_rank_map(text::json_writer& json, const topics::summary& all);
+
+// Such as "train.py:48", or empty.
+std::string line_of(const std::optional<code::source_line>& source);
 
 // The members "stages", "lines" and "missing". It takes what it writes from `room`, which counts bytes.
 void write_code(text::json_writer& json, const topics::summary& from, const std::string& kernel, std::size_t& room);

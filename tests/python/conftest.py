@@ -3,6 +3,7 @@ import os
 from pathlib import Path
 
 import pytest
+from browsing import browser, view  # noqa: F401
 
 
 @pytest.fixture(autouse=True)

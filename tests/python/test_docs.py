@@ -12,6 +12,8 @@ import pytest
 from expectations import check_tutorial
 from support import ROOT, build_cpp, cli, example, execute, python, report
 
+WITH_COMMANDS = ["slow-step", "out-of-memory", "late-rank", "leaving-it-on", "counters", "../README"]
+
 
 def test_the_python_hook_counts_launches():
     pytest.importorskip("triton")
@@ -59,7 +61,7 @@ def test_the_triton_scope_becomes_a_probe(triton):
 
 @pytest.mark.parametrize(
     ("page", "folder"),
-    [("tutorial.md", "examples/tutorial"), ("ranks.md", "."), ("counters.md", "."), ("../README.md", ".")],
+    [("tutorial.md", "examples/tutorial"), *((f"{name}.md", ".") for name in WITH_COMMANDS)],
 )
 def test_commands_print_what_the_page_shows(page, folder, monkeypatch):
     monkeypatch.chdir(ROOT / folder)

@@ -57,3 +57,12 @@ def test_the_stub_declares_what_the_native_module_has():
     stub = ast.parse((PACKAGE / "_native.pyi").read_text())
     declared = {node.name for node in stub.body if isinstance(node, ast.FunctionDef | ast.ClassDef)}
     assert declared == {name for name in dir(kernlight._native) if not name.startswith("_")}
+
+
+@pytest.mark.skipif(not (PACKAGE.parent / "kernlight.libs").exists(), reason="needs the wheel, which ./dev test uses")
+def test_the_wheel_has_its_licences_and_needs_no_new_glibc():
+    bundled = {"cli11", "fmt", "nanobind", "protozero", "robin_map", "sqlite", "xxhash", "zlib", "zstd"}
+    assert bundled <= {each.stem for each in (PACKAGE / "licenses").iterdir() if each.stat().st_size > 300}
+    if (PACKAGE / "licenses/libstdc++.txt").exists():  # it was built with the toolchain of packaging/portable.sh
+        files = [PACKAGE / "bin/kernlight", *PACKAGE.rglob("*.so"), *PACKAGE.parent.glob("kernlight.libs/*")]
+        assert max(map(int, re.findall(r"GLIBC_2\.(\d+)", execute("readelf", "-V", *files).stdout))) <= 28

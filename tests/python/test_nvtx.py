@@ -109,6 +109,6 @@ def test_a_range_that_never_closes_does_not_own_the_rest_of_the_run(record, leak
 
 
 def test_no_nvtx_leaves_out_ranges_and_marks_but_not_their_work(record):
-    body = 'nvtxRangePushA("a"), nvtxMarkA("b"), fake_launch("k", 5, 7), nvtxRangeEnd(nvtxRangeStartA("c")), nvtxRangePop();'
-    found = record(body, "--no-nvtx")
+    body = 'nvtxRangePushA("a"), nvtxMarkA("b"), fake_launch("k", 5, 7), nvtxRangePop();'
+    found = record(body + 'nvtxRangeEnd(nvtxRangeStartA("c"));', "--no-nvtx")
     assert (found["complete"], found["scopes"], found.kernels["k"]["total_ns"]) == (True, [], 5)

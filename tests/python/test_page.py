@@ -1,10 +1,11 @@
 """The page, in real Chromium, made from recordings of a real GPU."""
 
 import os
-import shutil
+import re
 from pathlib import Path
 
 import pytest
+from browsing import section, span_shown, visit_every_view
 
 from support import ROOT, cli, execute, line_of, python, report
 
@@ -12,46 +13,9 @@ DATA = ROOT / "tests/data"
 expect = pytest.importorskip("playwright.sync_api").expect
 
 
-@pytest.fixture(scope="module")
-def browser():
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium") or pytest.skip("needs Chromium"))
-
-
-@pytest.fixture
-def view(browser):
-    """Opens the page of some files. It must raise no error, and ask for nothing but itself."""
-    tab, troubles = browser.new_page(viewport={"width": 1400, "height": 900}), []
-    tab.set_default_timeout(20_000)
-    tab.on("pageerror", lambda error: troubles.append(error))
-    tab.on("dialog", lambda dialog: (troubles.append(dialog), dialog.dismiss()))
-    tab.on("request", lambda request: request.url.startswith("file:") or troubles.append(request))
-
-    def open_page(*arguments, at=""):
-        cli("view", *arguments, "-o", "page.html")
-        tab.goto("about:blank")
-        tab.goto(Path("page.html").resolve().as_uri() + at)
-        return tab
-
-    yield open_page
-    tab.close()
-    assert troubles == []
-
-
-def section(tab, title):
-    return tab.locator("section", has=tab.get_by_role("heading", name=title, exact=True))
-
-
-def span_shown(tab):
-    start, end = map(float, tab.locator("canvas").get_attribute("data-view").split())
-    return start, end - start
-
-
 def test_three_clicks_lead_from_a_slow_step_to_the_hot_line(view):
     tab = view(DATA / "stalls.klt")
-    section(tab, "Slowest steps").get_by_role("link").first.click()
+    tab.locator(".bars a:not(.warm-up)").or_(section(tab, "Slowest steps").get_by_role("link")).first.click()
     section(tab, "Selection").get_by_role("link", name="attention").click()
     section(tab, "Hot lines").get_by_role("link").first.click()
     marked = tab.locator("[aria-label=python] .marked")
@@ -86,20 +50,22 @@ def test_the_page_has_the_shares_the_tables_and_the_notices_of_the_text(view, fa
     tab = view("kernlight.klt")
     assert "75.0%" in cli("report", "kernlight.klt", "--section", "kernels").stdout
     expect(tab.locator("#kernels tbody tr").first).to_contain_text("75.0%")
-    expect(section(tab, "Copies and memsets")).to_contain_text("4.1 kB")
     expect(tab.locator(".warning")).to_contain_text("dropped 5")
+    tab.get_by_role("link", name="Copies", exact=True).click()
+    expect(section(tab, "Copies and memsets")).to_contain_text("4.1 kB")
 
 
 def test_the_overview_has_the_budget_of_a_step(view):
     tab = view(ROOT / "examples/train.klt")
+    tab.get_by_text("Times and places").click()
     expect(section(tab, "A mean step").get_by_role("row").filter(has_text="launches too late")).to_contain_text("66.8%")
 
 
 def test_the_timeline_zooms_pans_searches_and_links_by_keyboard(view):
-    tab = view(ROOT / "examples/train.klt")
+    tab = view(ROOT / "examples/train.klt", at="#model")
     tab.locator(".flame").get_by_role("button", name="backward").click()
     expect(tab.locator(".flame button")).to_have_count(1)
-    tab.get_by_role("link", name="Timeline").click()
+    tab.get_by_role("link", name="Timeline", exact=True).click()
     expect(tab.locator("canvas")).to_be_focused()
     _, whole = span_shown(tab)
     tab.keyboard.press("w")
@@ -135,15 +101,23 @@ def test_names_stay_text(view, fake_gpu):
     for number, name in enumerate(report().kernels):
         tab.evaluate(f"location.hash = 'kernel/{number}'")
         expect(tab.locator("h1")).to_have_text(name)
+    visit_every_view(tab)
 
 
 def test_a_long_recording_is_thinned_with_exact_totals_and_a_window_has_all(view, fake_gpu):
     execute(Path(os.environ["KERNLIGHT_FAKE_CUDA"]).parent / "benchmarks/make_ranks", ".", 2, 2000)
     tab = view(".")
     expect(tab.locator(".figures")).to_contain_text("400,000")
+    tab.get_by_role("link", name="Ranks", exact=True).click()
     expect(section(tab, "Ranks, the slowest first")).to_contain_text("rank 1  STRAGGLER")
-    tab.get_by_role("link", name="Timeline").click()
-    expect(tab.locator(".warning")).to_contain_text("thinned: of 404,000 events")
+    tab.get_by_role("link", name="Timeline", exact=True).click()
+    expect(tab.locator(".warning")).to_contain_text(re.compile(r"thinned: of 4\d\d,\d+ events.*except in steps"))
+    for step in tab.locator(".tools").get_by_role("button", name="step").all():
+        step.click(), tab.locator("canvas").press("w"), tab.keyboard.press("m")
+        expect(section(tab, "Selection")).to_contain_text("layer")
+        expect(section(tab, "Selection")).not_to_contain_text("estimates")
+    tab.keyboard.press("0"), tab.keyboard.press("m")
+    expect(section(tab, "Selection")).to_contain_text("estimates")
     tab = view(".", "--window", "1s:1001.9ms", at="#timeline")
     tab.get_by_label("Search").fill("layer")
     expect(tab.locator(".tools")).to_contain_text("196 found")
@@ -158,6 +132,7 @@ def test_every_view_opens_on_other_files(view, name):
     expect(tab.locator("h1")).to_have_text(report(DATA / name)["kernels"][0]["name"])
     tab.get_by_role("link", name="Timeline").click()
     expect(section(tab, "Timeline")).to_contain_text("no timeline" if "hatchet" in name else "zoom")
+    visit_every_view(tab)
     tab.get_by_role("link", name="Overview").click()
     expect(tab.locator("#kernels")).to_be_visible()
 
@@ -165,5 +140,6 @@ def test_every_view_opens_on_other_files(view, name):
 def test_a_failure_of_memory_leads_the_page(view):
     tab = view(DATA / "memory/kept_graph.klt")
     expect(tab.locator("main > *").first).to_contain_text("Cause: growth")
-    expect(section(tab, "Memory")).to_contain_text("aten::linear in body.*")
-    expect(section(tab, "Findings").locator("b").first).to_contain_text("MB")
+    expect(tab.locator(".finding b").first).to_contain_text("MB")
+    tab.locator(".finding").get_by_role("link").first.click()
+    expect(section(tab, "Live at that moment")).to_contain_text("aten::linear in body.*")

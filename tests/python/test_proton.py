@@ -48,7 +48,8 @@ def test_signatures_and_defaults_are_protons(any_triton):
         import inspect, triton.profiler as real, kernlight.proton as proton
         def shape(function):
             return [(each.name, each.kind, each.default) for each in inspect.signature(function).parameters.values()]
-        for theirs, ours in [(real, proton), (real.context, proton.context), (getattr(real, "data", None), proton.data)]:
+        data = getattr(real, "data", None)
+        for theirs, ours in [(real, proton), (real.context, proton.context), (data, proton.data)]:
             for name in ours.__all__:
                 if callable(function := getattr(theirs, name, None)):
                     newer = [("flushing", inspect.Parameter.POSITIONAL_OR_KEYWORD, False)] * (name == "deactivate")

@@ -121,7 +121,7 @@ def test_a_mistake_is_named(arguments, status, said):
 
 @pytest.mark.parametrize("module", ["duckdb", "pyarrow"])
 def test_without_the_extra_it_names_the_install_command(module, monkeypatch, tmp_path):
-    Path(f"{module}.py").write_text("raise ModuleNotFoundError(name=__name__)")
+    Path("sitecustomize.py").write_text(f"import sys; sys.modules['{module}'] = None")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=":")
     assert "pip install 'kernlight[tables]'" in cli("query", FINETUNE, "--sql", "SELECT 1", status=1).stderr
 

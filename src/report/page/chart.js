@@ -1,18 +1,20 @@
-// Rows of events against time, on a canvas. A row is {label, events}, and an event {start, end, name, ...}.
-import { colorOf, duration, element, faint } from "elements.js";
+// Rows against time, on a canvas: what is in view, and what is selected. painter.js draws it.
+// A row is {label, events}, and an event {start, end, name, ...}. A row may instead be a `heading` or have a `curve`.
+import { clamp, firstNot, listenForKeys } from "canvas.js";
+import { duration, element, faint } from "elements.js";
+import { AXIS, LABELS, paint, ROW } from "painter.js";
 
-const ROW = 20, AXIS = 22, LABELS = 210;
+export const firstReaching = (events, time) => firstNot(events, (each) => each.reach < time);
 
 export class Chart {
-  constructor(rows, onSelect) {
-    this.onSelect = onSelect;
-    this.selected = null;
-    this.query = "";
+  // `on` has `select`, and may have `measure`, `move`, `find` and `toggle`.
+  constructor(rows, on, heightShare = 0.58) {
+    Object.assign(this, { on, heightShare, selected: null, range: null, query: "", found: [] });
     this.width = 1; // of the events, as last drawn. Asking the layout each time would be slow
-    this.colors = new Map();
-    this.canvas = element("canvas", { tabIndex: 0, ariaLabel: "Timeline" });
+    this.canvas = element("canvas", { tabIndex: 0, ariaLabel: "Timeline", redraw: () => this.redraw() });
     this.spacer = element("div");
     this.scroller = element("div", { className: "chart", onscroll: () => this.redraw() }, this.canvas, this.spacer);
+    this.scroller.style.maxHeight = `${100 * heightShare}vh`;
     this.matches = element("span", { className: "faint" });
     this.search = element("input", {
       type: "search",
@@ -21,6 +23,7 @@ export class Chart {
       oninput: () => this.find(this.search.value),
       onkeydown: (event) => {
         if (event.key === "Enter") this.nextMatch(event.shiftKey ? -1 : 1);
+        if (event.key === "Escape") this.canvas.focus();
       },
     });
     this.tools = element(
@@ -30,28 +33,30 @@ export class Chart {
       element("button", { onclick: () => this.fit() }, "Fit"),
       this.matches,
     );
+    const dragging = on.measure ? "Shift and drag, or A and D: pan. Drag or M: measure." : "Drag or A and D: pan.";
     const help =
-      "Wheel or W and S: zoom. Drag or A and D: pan. Arrows: select. F: focus. 0: fit. /: search, then Enter for the next.";
+      `Wheel or W and S: zoom. ${dragging} Arrows: select. F: focus. 0: fit. /: search, then Enter for the next.`;
     this.element = element("div", {}, this.tools, this.scroller, faint(help));
     this.setRows(rows);
+    this.fit();
     this.listen();
     new globalThis.ResizeObserver(() => this.redraw()).observe(this.scroller);
   }
 
   setRows(rows) {
     this.rows = rows;
-    this.first = Infinity, this.last = -Infinity;
-    for (const [number, row] of rows.entries()) {
+    this.rowOf = new Map(rows.map((row, number) => [row.events, number]));
+    this.first ??= Infinity, this.last ??= -Infinity;
+    for (const { events } of rows) {
       let reach = -Infinity;
-      for (const each of row.events) {
+      for (const each of events) {
         each.reach = reach = Math.max(reach, each.end); // never falls, so it can be searched
-        each.row ??= number;
+        each.among = events;
       }
-      if (row.events.length) {
-        this.first = Math.min(this.first, row.events[0].start), this.last = Math.max(this.last, reach);
-      }
+      if (events.length) this.first = Math.min(this.first, events[0].start), this.last = Math.max(this.last, reach);
     }
-    this.fit();
+    if (this.query) this.find(this.query);
+    this.redraw();
   }
 
   x(time) {
@@ -63,12 +68,16 @@ export class Chart {
   y(row) {
     return AXIS + row * ROW - this.scroller.scrollTop;
   }
+  rowAt(y) {
+    return y < AXIS ? undefined : this.rows[Math.floor((y - AXIS + this.scroller.scrollTop) / ROW)];
+  }
 
   show(start, end) {
-    const span = Math.min(Math.max(end - start, 20), 4 * (this.last - this.first) + 100);
-    const middle = Math.min(Math.max((start + end) / 2, this.first), this.last);
+    const span = clamp(end - start, 20, 4 * (this.last - this.first) + 100);
+    const middle = clamp((start + end) / 2, this.first, this.last);
     this.start = middle - span / 2, this.end = middle + span / 2;
     this.canvas.dataset.view = `${this.start} ${this.end}`;
+    this.on.move?.(this.start, this.end);
     this.redraw();
   }
   around(start, end, margin) {
@@ -84,63 +93,64 @@ export class Chart {
     this.show(this.start + ns, this.end + ns);
   }
 
-  select(event) {
-    this.selected = event;
-    if (event && (event.end < this.start || event.start > this.end)) {
+  select(event, reveals = true) {
+    this.selected = event, this.range = null;
+    if (event && reveals && (event.end < this.start || event.start > this.end)) {
       this.pan(event.start - (this.start + this.end) / 2);
     }
-    const y = event ? this.y(event.row) : AXIS;
-    if (y < AXIS || y > this.scroller.clientHeight - ROW) this.scroller.scrollTop = event.row * ROW;
-    this.onSelect(event);
+    const row = this.rowOf.get(event?.among);
+    globalThis.requestAnimationFrame(() => {
+      if (this.y(row) < AXIS || this.y(row) > this.scroller.clientHeight - ROW) {
+        this.scroller.scrollTop = (row - 4) * ROW;
+      }
+    });
+    this.on.select(event);
     this.redraw();
   }
 
-  firstReaching(events, time) {
-    let low = 0, high = events.length;
-    while (low < high) {
-      const middle = (low + high) >> 1;
-      events[middle].reach < time ? low = middle + 1 : high = middle;
-    }
-    return low;
+  measure(start, end) {
+    this.selected = null, this.range = { start: Math.min(start, end), end: Math.max(start, end) };
+    this.on.measure(this.range);
+    this.redraw();
   }
 
   // A mark that stands for an event elsewhere gives that event.
   eventAt(x, y) {
-    const events = this.rows[Math.floor((y - AXIS + this.scroller.scrollTop) / ROW)]?.events ?? [];
-    const near = (slack) =>
-      events.slice(this.firstReaching(events, this.time(x - slack))).find((each) => each.start <= this.time(x + slack));
-    const found = x < LABELS || y < AXIS ? null : near(0) ?? near(3);
-    return found?.target ?? found ?? null;
+    const events = this.rowAt(y)?.events ?? [];
+    const near = (slack) => {
+      const found = events[firstReaching(events, this.time(x - slack))];
+      return found?.start <= this.time(x + slack) ? found : null;
+    };
+    const found = x < LABELS ? null : near(0) ?? near(3);
+    return found?.target ?? found;
   }
 
   find(query) {
-    this.query = query.toLowerCase();
-    this.found = !query
-      ? []
-      : this.rows.flatMap((row) => row.events.filter((each) => !each.target && this.isMatch(each.name)));
+    this.on.find?.(query);
+    this.search.value = query, this.query = query.toLowerCase();
+    this.found = query
+      ? this.rows.flatMap((row) => row.events.filter((each) => !each.target && this.isMatch(each)))
+      : [];
     this.found.sort((a, b) => a.start - b.start);
     this.matches.textContent = query && `${this.found.length} found`;
     this.redraw();
   }
-  isMatch(name) {
-    return name.toLowerCase().includes(this.query);
+  isMatch(event) {
+    return event.name.toLowerCase().includes(this.query) || event.facts?.line?.toLowerCase() === this.query;
   }
   nextMatch(step) {
-    const at = this.found?.indexOf(this.selected);
-    const next = this.found?.at((at < 0 && step < 0 ? -1 : at + step) % this.found.length);
+    const at = this.found.indexOf(this.selected);
+    const next = this.found.at((at < 0 && step < 0 ? -1 : at + step) % this.found.length);
     if (next) this.around(next.start, next.end, 3), this.select(next);
   }
 
   moveSelection(along, across) {
-    const from = this.selected;
-    if (from && along) {
-      const events = this.rows[from.row].events;
-      return this.select(events[events.indexOf(from) + along] ?? from);
-    }
-    for (let row = from ? from.row + across : 0; this.rows[row]; row += across || 1) {
+    const from = this.rowOf.has(this.selected?.among) ? this.selected : null;
+    if (from && along) return this.select(from.among[from.among.indexOf(from) + along] ?? from);
+    for (let row = from ? this.rowOf.get(from.among) + across : 0; this.rows[row]; row += from ? across : 1) {
       const events = this.rows[row].events;
       if (!events.length || events[0].target) continue;
-      return this.select(events[this.firstReaching(events, from?.start ?? this.start)] ?? events.at(-1));
+      return this.select(events[firstReaching(events, from?.start ?? this.start)] ?? events.at(-1));
     }
   }
 
@@ -153,131 +163,54 @@ export class Chart {
       this.zoom(Math.exp(event.deltaY / 400), this.time(event.offsetX));
       this.pan(event.deltaX / this.width * (this.end - this.start));
     }, { passive: false });
-    canvas.onpointerdown = (
-      event,
-    ) => (drag = { x: event.offsetX, moved: 0 }, canvas.setPointerCapture(event.pointerId));
-    canvas.onpointermove = (event) => {
+    canvas.onpointerdown = (event) => {
+      const measures = this.on.measure && !event.shiftKey && event.button === 0 && event.offsetX >= LABELS;
+      drag = { x: event.offsetX, from: this.time(event.offsetX), moved: 0, measures };
+      canvas.setPointerCapture(event.pointerId);
+    };
+    canvas.onpointermove = ({ offsetX: x, offsetY: y }) => {
       if (!drag) {
-        const under = this.eventAt(event.offsetX, event.offsetY);
-        canvas.title = under ? `${under.name.slice(0, 200)}\n${duration(under.end - under.start)}` : "";
+        const under = this.eventAt(x, y), row = this.rowAt(y);
+        canvas.title = under
+          ? `${under.name.slice(0, 200)}\n${duration(under.end - under.start)}`
+          : x < LABELS
+          ? row?.label ?? ""
+          : row?.curve?.describe(this.time(x)) ?? "";
         return;
       }
-      this.pan(this.time(drag.x) - this.time(event.offsetX));
-      drag = { x: event.offsetX, moved: drag.moved + Math.abs(event.offsetX - drag.x) };
+      drag.moved += Math.abs(x - drag.x);
+      if (!drag.measures) this.pan(this.time(drag.x) - this.time(x));
+      if (drag.measures && drag.moved >= 4) {
+        this.range = { start: Math.min(drag.from, this.time(x)), end: Math.max(drag.from, this.time(x)) },
+          this.redraw();
+      }
+      drag.x = x;
     };
-    canvas.onpointerup = (event) => {
-      if (drag?.moved < 4) this.select(this.eventAt(event.offsetX, event.offsetY));
+    canvas.onpointerup = ({ offsetX: x, offsetY: y }) => {
+      const row = this.rowAt(y);
+      if (drag?.moved < 4) row?.heading ? this.on.toggle?.(row) : this.select(this.eventAt(x, y));
+      if (drag?.moved >= 4 && drag.measures) this.measure(drag.from, this.time(x));
       drag = null;
     };
-    const keys = new Map(Object.entries({
+    const chosen = () => this.selected ?? this.range;
+    listenForKeys(canvas, {
       w: () => this.zoom(0.7),
       s: () => this.zoom(1 / 0.7),
       a: () => this.pan((this.start - this.end) / 6),
       d: () => this.pan((this.end - this.start) / 6),
-      f: () => this.selected && this.around(this.selected.start, this.selected.end, 0.1),
+      f: () => chosen() && this.around(chosen().start, chosen().end, 0.1),
+      m: () => this.on.measure && this.measure((this.selected ?? this).start, (this.selected ?? this).end),
       0: () => this.fit(),
       "/": () => this.search.focus(),
+      Escape: () => this.select(null),
       ArrowLeft: () => this.moveSelection(-1, 0),
       ArrowRight: () => this.moveSelection(1, 0),
       ArrowUp: () => this.moveSelection(0, -1),
       ArrowDown: () => this.moveSelection(0, 1),
-    }));
-    canvas.onkeydown = (event) => {
-      if (!keys.has(event.key) || event.ctrlKey || event.metaKey || event.altKey) return;
-      event.preventDefault();
-      keys.get(event.key)();
-    };
+    });
   }
 
   redraw() {
-    this.frame ??= globalThis.requestAnimationFrame(() => (this.frame = null, this.canvas.isConnected && this.draw()));
-  }
-
-  draw() {
-    this.width = Math.max(1, this.scroller.clientWidth - LABELS);
-    const full = AXIS + this.rows.length * ROW, height = Math.min(full, Math.floor(0.58 * globalThis.innerHeight) - 2);
-    this.canvas.style.height = `${height}px`;
-    this.spacer.style.height = `${full - height}px`;
-    this.canvas.width = (LABELS + this.width) * globalThis.devicePixelRatio,
-      this.canvas.height = height * globalThis.devicePixelRatio;
-    const pen = this.canvas.getContext("2d");
-    const ink = globalThis.getComputedStyle(this.canvas).color,
-      paper = globalThis.getComputedStyle(this.element.closest("section")).backgroundColor;
-    pen.scale(globalThis.devicePixelRatio, globalThis.devicePixelRatio);
-    pen.font = "12px system-ui, sans-serif";
-    pen.textBaseline = "middle";
-    const shown = this.rows.map((row, number) => [row, this.y(number)]).filter(([, y]) => y > 0 && y < height);
-    for (const [row, y] of shown) this.drawEvents(pen, row.events, y);
-    this.drawSelection(pen, ink);
-    pen.fillStyle = paper;
-    pen.fillRect(0, 0, LABELS, height);
-    for (const [row, y] of shown) {
-      pen.fillStyle = ink;
-      pen.fillText(row.label, 4, y + ROW / 2, LABELS - 8);
-      pen.fillStyle = "#8884";
-      if (row.label) pen.fillRect(0, y - 1, LABELS + this.width, 1);
-    }
-    pen.fillStyle = paper;
-    pen.fillRect(0, 0, LABELS + this.width, AXIS - 1);
-    this.drawAxis(pen, ink, height);
-  }
-
-  // At most one event is drawn in each pixel.
-  drawEvents(pen, events, y) {
-    let drawnUntil = -Infinity;
-    for (let at = this.firstReaching(events, this.start); at < events.length && events[at].start <= this.end; at++) {
-      const each = events[at],
-        left = Math.max(LABELS, this.x(each.start)),
-        right = Math.min(LABELS + this.width, this.x(each.end));
-      if (Math.max(right, left + 1) < drawnUntil + 1 && right - left < 1) continue;
-      const matches = !this.query || this.isMatch(each.name);
-      if (matches) drawnUntil = Math.max(right, left + 1);
-      if (!this.colors.has(each.name)) this.colors.set(each.name, colorOf(each.name));
-      pen.globalAlpha = !matches
-        ? 0.12
-        : each.count > 1
-        ? 0.4 + 0.6 * Math.min(1, each.busy / (each.end - each.start))
-        : 1;
-      pen.fillStyle = this.colors.get(each.name);
-      pen.fillRect(left, y + 1, Math.max(1, right - left - (right - left > 4 ? 1 : 0)), ROW - 3);
-      if (right - left < 28) continue;
-      pen.fillStyle = "#14161a";
-      pen.fillText(
-        (each.count > 1 ? `${each.count} merged` : each.name).slice(0, (right - left - 6) / 7),
-        left + 3,
-        y + ROW / 2,
-        right - left - 6,
-      );
-    }
-    pen.globalAlpha = 1;
-  }
-
-  drawSelection(pen, ink) {
-    const each = this.selected;
-    if (!each) return;
-    const inView = (time) => Math.min(Math.max(this.x(time), -1e5), 1e5);
-    pen.strokeStyle = ink;
-    pen.lineWidth = 1.5;
-    pen.strokeRect(
-      inView(each.start),
-      this.y(each.row) + 1,
-      Math.max(2, inView(each.end) - inView(each.start)),
-      ROW - 3,
-    );
-    if (!each.launch) return;
-    pen.moveTo(inView(each.launch.start), this.y(each.launch.row) + ROW / 2);
-    pen.lineTo(inView(each.start), this.y(each.row) + ROW / 2);
-    pen.stroke();
-  }
-
-  drawAxis(pen, ink, height) {
-    const rough = (this.end - this.start) / this.width * 130, power = 10 ** Math.floor(Math.log10(rough));
-    const step = power * [1, 2, 5, 10].find((each) => each * power >= rough);
-    for (let tick = Math.ceil(Math.max(0, this.start) / step); tick * step < this.end; tick++) {
-      pen.fillStyle = "#8883";
-      pen.fillRect(this.x(tick * step), 0, 1, height);
-      pen.fillStyle = ink;
-      pen.fillText(duration(tick * step, 14), this.x(tick * step) + 4, AXIS / 2);
-    }
+    this.frame ??= globalThis.requestAnimationFrame(() => (this.frame = null, this.canvas.isConnected && paint(this)));
   }
 }

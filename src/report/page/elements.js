@@ -4,7 +4,7 @@ const read = (name) => JSON.parse(globalThis.document.getElementById(`${name}-da
 export const report = read("report");
 export const layout = read("layout");
 export const page = read("page");
-export const kernelNumbers = new Map(report.kernels.map((row, number) => [row.name, number]));
+export const kernelNumbers = new Map((page.compared ? [] : report.kernels).map((row, number) => [row.name, number]));
 
 export function element(tag, properties, ...children) {
   const made = Object.assign(globalThis.document.createElement(tag), properties);
@@ -89,28 +89,9 @@ export function bytes(amount) {
   return `${Number((amount / scale).toPrecision(3))} ${unit}`;
 }
 
-function stakeOf(finding) {
-  if (finding.stake_bytes && !finding.stake_ns) return bytes(finding.stake_bytes);
-  return finding.step_stake_ns === null ? duration(finding.stake_ns) : `${duration(finding.step_stake_ns)} a step`;
-}
-
-export function findingList(findings) {
-  return findings.map((each) => {
-    const places = [
-      each.file && `${each.file.split("/").pop()}:${each.line}`,
-      each.scope.length && `in ${each.scope.join("/")}`,
-    ];
-    return element(
-      "div",
-      { className: "finding" },
-      element("b", {}, stakeOf(each)),
-      element(
-        "div",
-        {},
-        `${each.evidence}. `,
-        kernelNumbers.has(each.kernel) && link(`#kernel/${kernelNumbers.get(each.kernel)}`, "Open the kernel"),
-        faint([...places, `${each.next_step}.`].filter(Boolean).join(" · ")),
-      ),
-    );
-  });
-}
+export const legend = (pairs) =>
+  element(
+    "div",
+    { className: "legend" },
+    pairs.map(([color, text]) => element("span", {}, element("i", { style: `background: ${color}` }), text)),
+  );

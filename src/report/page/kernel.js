@@ -1,6 +1,8 @@
+import { remember } from "address.js";
 import { Chart } from "chart.js";
-import { count, duration, element, faint, figures, findingList, link, ownMember, page, percent } from "elements.js";
+import { count, duration, element, faint, figures, link, ownMember, page, percent } from "elements.js";
 import { report, section, table } from "elements.js";
+import { findingList } from "findings.js";
 import { tableOf } from "sections.js";
 
 function histogram(bins, row) {
@@ -57,7 +59,7 @@ function codePanes(code) {
   const panes = element("div", { className: "panes" });
   let marked = -1;
   panes.mark = (line, clicked) => {
-    marked = line;
+    remember({ line: marked = line });
     for (const each of panes.querySelectorAll(".marked")) each.classList.remove("marked");
     for (const pane of panes.querySelectorAll(".listing")) {
       const rows = [...pane.querySelectorAll(`[data-line="${line}"]`)];
@@ -87,7 +89,7 @@ function codePanes(code) {
   return panes;
 }
 
-function codeSections(code) {
+function codeSections(code, markedLine) {
   if (!code) {
     return [
       section("Code", "", faint("The page has the code of the top kernels only. See kernlight report --kernel.")),
@@ -96,6 +98,7 @@ function codeSections(code) {
   const panes = Object.keys(code.stages).length > 0 && codePanes(code);
   const hot = code.lines.map((line, number) => ({ ...line, number })).filter((line) => line.share);
   const mark = (number) => panes && (panes.mark(number), panes.scrollIntoView({ block: "nearest" }));
+  if (markedLine >= 0) globalThis.requestAnimationFrame(() => mark(markedLine));
   const open = (text, row) =>
     Object.assign(link(location.hash, text), { onclick: (event) => (event.preventDefault(), mark(row.number)) });
   const columns = [
@@ -177,7 +180,7 @@ function warpSection(name) {
   const selected = faint();
   const chart = new Chart(
     warpRows(launch, false),
-    (event) => selected.textContent = event ? `${event.name}: ${count(event.cycles)} cycles` : "",
+    { select: (event) => selected.textContent = event ? `${event.name}: ${count(event.cycles)} cycles` : "" },
   );
   const grouping = element(
     "select",
@@ -201,7 +204,7 @@ function warpSection(name) {
   );
 }
 
-export function showKernel(number) {
+export function showKernel(number, chosen) {
   const row = report.kernels[number];
   if (!row) return [section("Kernel", "", faint("There is no such kernel."))];
   const detail = ownMember(page.kernels, row.name),
@@ -216,10 +219,10 @@ export function showKernel(number) {
       ["of peak flops", percent(row.rates?.share_of_peak_flops)],
       ["of peak bandwidth", percent(row.rates?.share_of_peak_bytes)],
     ].filter(([label, value]) => value !== "-" || label === "total")),
-    findings.length > 0 && section("Findings", "", findingList(findings)),
+    findings.length > 0 && section("Findings", "", findingList(findings, "kernel")),
     detail && section("Times", "half", histogram(detail.histogram, row)),
     detail && section("By signature", "half", signatureTable(detail.signatures)),
-    ...codeSections(detail?.code),
+    ...codeSections(detail?.code, Number(chosen.line)),
     warpSection(row.name),
   ];
 }

@@ -1,60 +1,22 @@
-import { colorOf, count, duration, element, faint, figures, findingList, layout, link, page } from "elements.js";
-import { percent, report, section, table, warning } from "elements.js";
+import {
+  count,
+  duration,
+  element,
+  faint,
+  figures,
+  layout,
+  link,
+  page,
+  percent,
+  report,
+  section,
+  table,
+  warning,
+} from "elements.js";
+import { repeatedScopes } from "events.js";
+import { findingList } from "findings.js";
 import { proseOf, sectionsOf, tableIn } from "sections.js";
-import { steps } from "timeline.js";
-
-function scopeTree() {
-  const root = { name: "all", gpu_ns: page.gpu_ns, children: new Map() };
-  for (const row of report.scopes) {
-    let node = root;
-    for (const name of row.path) {
-      if (!node.children.has(name)) node.children.set(name, { name, parent: node, children: new Map() });
-      node = node.children.get(name);
-    }
-    Object.assign(node, row);
-  }
-  return root;
-}
-
-// A click on a scope makes it the whole width, and one on the top goes back out.
-function flameGraph() {
-  if (!report.scopes.length) return faint("There are no scopes. Add kernlight.scope, or record with --context python.");
-  const graph = element("div", { className: "flame" });
-  const measure = element(
-    "select",
-    { ariaLabel: "Width", onchange: () => draw(root) },
-    element("option", { value: "gpu_ns" }, "by GPU time"),
-    element("option", { value: "host_ns", selected: page.gpu_ns === 0 }, "by host time"),
-  );
-  const root = scopeTree();
-  const size = (node) =>
-    Math.max(node[measure.value] ?? 0, [...node.children.values()].reduce((sum, each) => sum + size(each), 0));
-  function draw(top) {
-    const boxes = [], whole = size(top);
-    let deepest = 0;
-    (function place(node, left, depth) {
-      const width = size(node) / whole;
-      if (!(width > 0.002)) return;
-      deepest = Math.max(deepest, depth);
-      const label = `${node.name} ${duration(size(node))}`;
-      const style = `left: ${100 * left}%; width: ${100 * width}%; top: ${21 * depth}px; background: ${
-        colorOf(node.name)
-      }`;
-      boxes.push(
-        element(
-          "button",
-          { style, title: label, onclick: () => draw(node === top ? node.parent ?? node : node) },
-          label,
-        ),
-      );
-      for (const child of node.children.values()) place(child, left, depth + 1), left += size(child) / whole;
-    })(top, 0, 0);
-    graph.style.height = `${21 * (deepest + 1)}px`;
-    graph.replaceChildren(...boxes);
-  }
-  draw(root);
-  return [element("div", { className: "tools" }, measure), graph];
-}
+import { stepSections } from "steps.js";
 
 function kernelTable() {
   if (!report.kernels.length) {
@@ -71,8 +33,9 @@ function kernelTable() {
   return [element("div", { className: "tools" }, filter), rows, cut];
 }
 
-function stepTable() {
-  if (!steps.length) return faint("Put kernlight.scope around each step to open the slowest in the timeline.");
+function scopeTable() {
+  const steps = repeatedScopes();
+  if (!steps.length) return faint("No steps were found. Call kernlight.step() at the end of each.");
   return table(
     [
       ["host time", (row) => row.step.end - row.step.start, (ns) => duration(ns)],
@@ -106,6 +69,14 @@ const DRAWN = [
   "out_of_memory",
   "hangs",
   "memory",
+  "operators",
+  "modules",
+  "transfers",
+  "roofline",
+  "rates",
+  "clocks",
+  "collectives",
+  "ranks",
 ];
 
 export function showOverview() {
@@ -118,6 +89,13 @@ export function showOverview() {
     ...sectionsOf("hangs"),
     ...notices(),
     ...sectionsOf("unfinished"),
+    ...stepSections(),
+    section(
+      report.steps.steady ? "Findings, by the time at stake in a step" : "Findings",
+      "",
+      report.findings.length ? findingList(report.findings.slice(0, 12)) : faint("Nothing stands out."),
+    ),
+    !page.steps.bars.length && section("Slowest steps", "", scopeTable()),
     figures([
       ["recorded", duration(longest || null)],
       ["GPU time", duration(page.gpu_ns)],
@@ -125,16 +103,7 @@ export function showOverview() {
       ["launches", count(page.launches)],
       ["device", devices[0]?.name || "-"],
     ]),
-    section(
-      "Findings",
-      "half",
-      report.findings.length ? findingList(report.findings.slice(0, 5)) : faint("Nothing stands out."),
-    ),
-    section("Slowest steps", "half", stepTable()),
-    ...sectionsOf("steps"),
-    proseOf("memory", "Memory"),
     section("Kernels", "", kernelTable()),
-    section("Scopes", "", flameGraph()),
     ...Object.keys(layout).filter((name) => !DRAWN.includes(name)).flatMap(sectionsOf),
   ];
 }

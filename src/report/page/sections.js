@@ -22,19 +22,23 @@ function spelled(content, unit) {
   return Number.isInteger(content) ? count(content) : String(Number(content.toPrecision(4)));
 }
 
-const rowsOf = (name, block) =>
+export const rowsOf = (name, block) =>
   block.rows ?? (Array.isArray(report[name]?.[block.key]) ? report[name] : report)[block.key];
 
-export function tableOf(block, rows) {
+// A column of numbers sorts by them, also where it shows words.
+export function tableOf(block, rows, leading = []) {
   const columns = block.columns.map(([heading, key, unit], at) => [
     heading,
-    (row) => cellOf(row, key),
-    (content, row) =>
-      at < block.columns.length - 1
-        ? spelled(content, unit)
-        : element("span", { title: content }, kernelLink(spelled(content, unit)), cellOf(row, "remark")),
+    (row) => typeof row[key] === "number" && typeof cellOf(row, key) === "string" ? row[key] : cellOf(row, key),
+    (_, row) =>
+      at < block.columns.length - 1 ? spelled(cellOf(row, key), unit) : element(
+        "span",
+        { title: cellOf(row, key) },
+        kernelLink(spelled(cellOf(row, key), unit)),
+        cellOf(row, "remark"),
+      ),
   ]);
-  return table(columns, rows, { most: 15 });
+  return table([...leading, ...columns], rows, { most: 15 });
 }
 
 // The table with that key, for a view that adds to it.

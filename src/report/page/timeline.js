@@ -1,136 +1,186 @@
+// The timeline's rows, and where it opens.
+import { remember } from "address.js";
+import { firstNot } from "canvas.js";
 import { Chart } from "chart.js";
-import { count, duration, element, faint, kernelLink, page, percent, section, table, warning } from "elements.js";
+import { bytes, count, duration, element, faint, page, percent, section, warning } from "elements.js";
+import { allLanes, pointsOf, repeatedScopes } from "events.js";
+import { describeEvent, describeRange, workOf } from "selection.js";
 
-const lanes = page.timeline.lanes.map((lane) => {
-  const events = [];
-  for (let at = 0, start = 0; at < lane.events.length; at += 7) {
-    const [gap, length, busy, merged, name, launchLane, queued] = lane.events.slice(at, at + 7);
-    start += gap;
-    events.push({
-      start,
-      end: start + length,
-      busy,
-      count: merged,
-      name: page.timeline.names[name],
-      launchLane,
-      queued,
-      lane,
-    });
+const ON_HOST = {
+  scope: "scopes",
+  mark: "marks",
+  range: "ranges",
+  module: "modules",
+  operator: "operators",
+  wait: "blocking calls",
+  collection: "garbage collection",
+  compilation: "compiling",
+  launch: "launches",
+};
+const byName = (a, b) => a.localeCompare(b, "en", { numeric: true });
+
+function curveRows(given) {
+  const points = pointsOf(given), highest = points.reduce((most, each) => Math.max(most, each.high), 0);
+  const spell = { bytes, share: percent }[given.unit] ?? ((value) => `${count(Math.round(value))} ${given.unit}`);
+  function describe(time) {
+    const at = points[firstNot(points, (it) => it.start <= time) - 1];
+    return !at ? "" : time <= at.end ? spell(at.high) : given.holds ? spell(at.last) : "not sampled";
   }
-  return { ...lane, events };
-});
-const streams = lanes.filter((lane) => lane.kind === "stream");
-for (const target of streams.flatMap((lane) => lane.events)) {
-  if (!target.launchLane) continue;
-  const start = target.start - target.queued;
-  lanes[target.launchLane - 1].events.push(target.launch = { start, end: start, name: target.name, target });
-}
-for (const lane of lanes) lane.events.sort((a, b) => a.start - b.start);
-
-// The outermost scopes that occur more than once, or else all that are outermost.
-export const steps = (() => {
-  const atDepth = (depth) =>
-    lanes.filter((lane) => lane.kind === "scope" && lane.depth === depth).flatMap((lane) => lane.events);
-  const repeats = (events) => new Set(events.map((each) => each.name + each.lane.group)).size < events.length;
-  return ([1, 2, 3].map(atDepth).find(repeats) ?? atDepth(1)).filter((each) => each.count === 1);
-})();
-
-function rowsOfLanes() {
-  const groups = [...new Set(lanes.map((lane) => lane.group))];
-  const order = (a, b) =>
-    groups.indexOf(a.group) - groups.indexOf(b.group) || (a.kind === "stream") - (b.kind === "stream") ||
-    a.name.localeCompare(b.name, "en", { numeric: true }) || a.depth - b.depth;
-  return lanes.filter((lane) => lane.events.length).sort(order).map((lane, at, all) => {
-    const continues = lane.kind === "scope" && all[at - 1]?.kind === "scope" && all[at - 1].name === lane.name &&
-      all[at - 1].group === lane.group;
-    const what = { compilation: ": compiling", launch: ": launches" }[lane.kind] ?? "";
-    return {
-      label: continues ? "" : `${groups.length > 1 ? `${lane.group.split("/").pop()}, ` : ""}${lane.name}${what}`,
-      events: lane.events,
-    };
-  });
-}
-
-function workOf(scope) {
-  const sums = new Map();
-  for (const lane of streams.filter((each) => each.group === scope.lane.group)) {
-    for (const each of lane.events) {
-      const asked = (each.launch ?? each).start;
-      if (asked < scope.start || asked > scope.end) continue;
-      const sum = sums.get(each.name) ?? { name: each.name, ns: 0, count: 0, end: 0 };
-      sums.set(each.name, {
-        name: each.name,
-        ns: sum.ns + each.busy,
-        count: sum.count + each.count,
-        end: Math.max(sum.end, each.end),
-      });
-    }
-  }
-  return [...sums.values()];
-}
-
-function describeEvent(event) {
-  if (!event) return [faint("Click an event. A scope lists the GPU work that was launched during it.")];
-  const times = `${duration(event.end - event.start)}, from ${duration(event.start, 12)}`;
-  if (event.count > 1) {
-    return [
-      element("p", {}, `${count(event.count)} merged events over ${times}. The longest is `, kernelLink(event.name)),
-      faint(`See them apart with kernlight view --window ${event.start}ns:${event.end}ns`),
-    ];
-  }
-  const queued = event.launch ? `; launched ${duration(event.queued)} before` : "";
-  const heading = element(
-    "p",
-    {},
-    element("b", {}, event.lane.kind === "scope" ? event.name : kernelLink(event.name)),
-    ` ${times}${queued}`,
-  );
-  if (event.lane.kind !== "scope") return [heading];
-  const work = workOf(event), all = work.reduce((sum, each) => sum + each.ns, 0);
-  const columns = [
-    ["GPU time", (row) => row.ns, (ns) => duration(ns)],
-    ["share", (row) => row.ns / all, percent],
-    ["count", (row) => row.count, count],
-    ["launched during it", (row) => row.name, kernelLink],
+  return [
+    { label: given.name, events: [], curve: { points, highest, holds: given.holds, describe } },
+    { label: `up to ${spell(highest)}`, events: [], isRemark: true },
   ];
-  const estimate = page.timeline.resolution_ns > 0 &&
-    faint("These are estimates, because merged events count for their longest.");
-  return [heading, work.length ? table(columns, work, { most: 12 }) : faint("It launched no GPU work."), estimate]
-    .filter(Boolean);
 }
 
-export function showTimeline(stepNumber) {
-  const { events, resolution_ns, files_left_out, events_left_out } = page.timeline;
-  const rows = rowsOfLanes();
-  if (!rows.length) {
-    const why = page.window
-      ? "Nothing happened within this --window."
-      : "This file has no timeline. Record one with kernlight run.";
-    return [section("Timeline", "", faint(why))];
-  }
-  const details = element("div", { id: "selection" }, describeEvent(null));
-  const chart = new Chart(rows, (event) => details.replaceChildren(...describeEvent(event)));
-  const step = steps[stepNumber];
-  queueMicrotask(() => {
-    if (step) {
-      chart.around(step.start, workOf(step).reduce((end, each) => Math.max(end, each.end), step.end), 0.05),
-        chart.select(step);
-    }
-    chart.canvas.focus({ preventScroll: true });
-  });
+function rowsOfFile(file, isOpen) {
+  const lanes = allLanes().filter((lane) => lane.file === file && lane.events.length);
+  const of = (kind) =>
+    lanes.filter((lane) => lane.kind === kind).sort((a, b) => byName(a.name, b.name) || a.depth - b.depth);
+  const plain = (kind, label) => of(kind).map((lane) => ({ label: label + lane.name, events: lane.events }));
+  const collectives = plain("collective", "collectives, ");
+  const gaps = plain("gap", "GPU idle, by cause");
+  if (!isOpen) return collectives.length ? [...collectives, ...gaps] : [...plain("step", "steps"), ...gaps];
+  const streams = of("stream").flatMap((lane) =>
+    [...lane.scopes, lane.events].map((events, at) => ({ label: at ? "" : lane.name, events }))
+  );
+  const onHost = lanes.filter((lane) => Object.hasOwn(ON_HOST, lane.kind));
+  const threads = [...new Set(onHost.map((lane) => lane.name))].sort((a, b) =>
+    parseInt(a.split(" ").pop()) - parseInt(b.split(" ").pop())
+  );
+  const threadRows = (name) => [
+    { label: name, events: [] },
+    ...Object.entries(ON_HOST).flatMap(([kind, label]) =>
+      of(kind).filter((lane) => lane.name === name).map(({ events }, at) => ({
+        label: at ? "" : label,
+        indent: 16,
+        events,
+      }))
+    ),
+  ];
+  const curves = (isMemory) =>
+    page.timeline.curves.filter((it) => it.file === file && (it.unit === "bytes") === isMemory).flatMap(curveRows);
+  return [
+    ...plain("step", "steps"),
+    ...streams,
+    ...gaps,
+    ...collectives,
+    ...curves(true),
+    ...threads.flatMap(threadRows),
+    ...curves(false),
+  ];
+}
+
+function rowsOf(open) {
+  const { files } = page.timeline;
+  if (files.length === 1) return rowsOfFile(files[0].file, true);
+  return files.flatMap(({ file, label }) => [
+    { label: `${open.has(file) ? "▾" : "▸"} ${label}`, events: [], heading: true, file },
+    ...rowsOfFile(file, open.has(file)),
+  ]);
+}
+
+// The longest in a step that has all its events, and of those a gap if there is one.
+function bestMatch(found) {
+  const isKept = (it) => page.timeline.kept.some((step) => it.start >= step.start && it.start <= step.end);
+  const weight = (it) => [Number(isKept(it)), Number(it.lane.kind === "gap"), it.end - it.start];
+  const beats = (a, b) => (weight(a).map((value, at) => value - weight(b)[at]).find(Boolean) ?? 0) > 0;
+  return found.reduce((best, each) => beats(each, best) ? each : best, found[0]);
+}
+
+function goTo(chart, scopeNumber, chosen) {
+  const pair = (text) => text?.split(",").map(Number).filter(Number.isFinite) ?? [];
+  const [view, range, at] = [chosen.view, chosen.range, chosen.at].map(pair);
+  const scope = Number.isInteger(scopeNumber) && repeatedScopes()[scopeNumber], typical = page.timeline.kept[0];
+  if (chosen.find) chart.find(chosen.find);
+  const match = !view.length && bestMatch(chart.found);
+  if (view.length === 2) chart.show(...view);
+  else if (scope) chart.around(scope.start, Math.max(scope.end, workOf(scope).end), 0.05), chart.select(scope);
+  else if (match) chart.around(match.start, match.end, 1), chart.select(match);
+  else if (typical && !page.window) chart.around(typical.start, typical.end, 0.03);
+  if (range.length === 2) chart.measure(...range);
+  if (at.length === 2) chart.select(allLanes()[at[0]]?.events[at[1]] ?? null, false);
+}
+
+function remarks() {
+  const { events, resolution_ns, files_left_out, events_left_out, kept } = page.timeline;
+  const whole = kept.filter((step) => step.is_whole).map((step) => step.index).sort((a, b) => a - b);
   return [
     page.window && warning(`The timeline covers only ${page.window}. All totals are of the whole recording.`),
     resolution_ns > 0 && warning(
       `The timeline is thinned: of ${count(events)} events, neighbours shorter than ${
         duration(resolution_ns)
-      } are merged. ` +
-        "Totals elsewhere are exact. For full detail, use kernlight view --window START:END.",
+      } are merged` +
+        `${
+          whole.length ? `, except in step${whole.length > 1 ? "s" : ""} ${whole.join(", ")}` : ""
+        }. For another stretch, use kernlight view --window START:END.`,
     ),
     files_left_out > 0 &&
     warning(`${count(files_left_out)} more files are left out of the timeline. View them on their own.`),
     events_left_out > 0 &&
     warning(`${count(events_left_out)} events are left out, because there are too many threads and streams.`),
-    section("Timeline", "", chart.element),
-    section("Selection", "", details),
   ];
+}
+
+export function showTimeline(scopeNumber, chosen) {
+  const { files, kept } = page.timeline;
+  if (!allLanes().some((lane) => lane.events.length)) {
+    const why = page.window
+      ? "Nothing happened within this --window."
+      : "This file has no timeline. Record one with kernlight run.";
+    return [section("Timeline", "", faint(why))];
+  }
+  // Ranks that communicate begin collapsed, so that all their collectives are in view.
+  const usual = files.length > 1 && page.timeline.peers.length ? [] : [files[0].file];
+  const open = new Set(chosen.open ? chosen.open.split(",").map(Number).filter(Number.isInteger) : usual);
+  const details = element("div", { id: "selection" }, describeEvent(null));
+  function setOpen(change) {
+    change();
+    chart.setRows(rowsOf(open));
+    remember({ open: [...open].join(",") || "none" });
+    for (const each of picker.options) {
+      each.textContent = each.value
+        ? `${open.has(Number(each.value)) ? "Collapse" : "Expand"} ${each.dataset.label}`
+        : each.textContent;
+    }
+  }
+  const toggle = (file) => setOpen(() => open.delete(file) || open.add(file));
+  const chart = new Chart(rowsOf(new Set(files.map((each) => each.file))), {
+    select(event) {
+      details.replaceChildren(...describeEvent(event));
+      remember({ at: event && `${event.lane.number},${event.lane.events.indexOf(event)}`, range: null });
+    },
+    measure(range) {
+      details.replaceChildren(
+        ...describeRange(
+          range,
+          new Set(
+            files.map((it) => it.file).filter((it) => open.has(it) || !files.some((each) => open.has(each.file))),
+          ),
+        ),
+      );
+      remember({ at: null, range: `${Math.round(range.start)},${Math.round(range.end)}` });
+    },
+    move: (start, end) => remember({ view: `${Math.round(start)},${Math.round(end)}` }),
+    find(find) {
+      if (find && !chart.query && open.size < files.length) setOpen(() => files.forEach((each) => open.add(each.file)));
+      remember({ find });
+    },
+    toggle: (row) => toggle(row.file),
+  }, 0.62);
+  const picker = element("select", { ariaLabel: "Processes" }, element("option", { value: "" }, "Expand or collapse"));
+  for (const { file, label } of files) picker.appendChild(element("option", { value: file })).dataset.label = label;
+  picker.onchange = () => (toggle(Number(picker.value)), picker.value = "");
+  if (files.length > 1) chart.matches.before(picker), setOpen(() => {});
+  for (const step of page.window ? [] : kept.slice(0, 4)) {
+    const text = `${step.is_typical ? "Typical step" : "Step"} ${step.index}`;
+    chart.matches.before(
+      element("button", {
+        title: step.is_typical ? "" : "One of the slowest",
+        onclick: () => chart.around(step.start, step.end, 0.03),
+      }, text),
+    );
+  }
+  goTo(chart, scopeNumber, chosen);
+  queueMicrotask(() => chart.canvas.focus({ preventScroll: true }));
+  return [...remarks(), section("Timeline", "untitled", chart.element), section("Selection", "untitled", details)];
 }

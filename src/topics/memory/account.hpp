@@ -12,6 +12,7 @@ class memory_account {
   memory_account(u64 device, const stream::step_plan& plan, stream::context& in, origin_places& places,
                  const program_progress& now);
 
+  void tell_lives(const life_listener* listener) { tensors_.tell_lives(listener), outside_.tell_lives(listener); }
   void add(const format::allocation& row);
   void add(const format::memory_reading& reading) { reading_ = reading; }
   void end_step(bool was_traced);

@@ -53,6 +53,8 @@ memory_kind memory_book::kind_of(const block& its, const stream::site* released,
 void memory_book::settle(const block& its, const stream::site* released) {
   known_ -= its.bytes;
   piles_.add(*its.pile, -1, -static_cast<std::int64_t>(its.bytes), released != nullptr);
+  if (on_life_ != nullptr)
+    (*on_life_)({its.born.time, now_.time, its.bytes, kind_of(its, released, false), its.origin});
   if (its.number > peak_at_) return;
   auto& [count, bytes] = at_peak_[{kind_of(its, released, false), its.origin}];
   ++count, bytes += its.bytes;

@@ -12,7 +12,16 @@ namespace kernlight::topics {
 struct program_progress {
   u64 step = 0;
   u64 pass = 0;  // counts the calls of outermost modules
+  u64 time = 0;
 };
+
+// A block that was live from `start` until just before `end`, with what it turned out to be for.
+struct block_life {
+  u64 start, end, bytes;
+  memory_kind kind;
+  block_origin origin;
+};
+using life_listener = std::function<void(const block_life&)>;
 
 class memory_book {
  public:
@@ -25,6 +34,7 @@ class memory_book {
   memory_book(stream::context& in, origin_places& places, const program_progress& now)
       : in_(in), places_(places), now_(now) {}
 
+  void tell_lives(const life_listener* listener) { on_life_ = listener; }
   // For a row that allocates or holds.
   void add(const format::allocation& row);
   void release(const format::allocation& row);
@@ -70,6 +80,7 @@ class memory_book {
   stream::context& in_;
   origin_places& places_;
   const program_progress& now_;
+  const life_listener* on_life_ = nullptr;
   std::unordered_map<u64, block> blocks_;
   pile_finder piles_;
   amounts at_peak_;

@@ -65,16 +65,28 @@ void memory_reader::advance(u64 time) {
 
 void memory_reader::apply(const format::allocation& row) {
   advance(row.time);
+  now_.time = row.time;
   account_of(row.device).add(row);
 }
 
 std::vector<device_memory> memory_reader::finish() {
   for (const format::allocation& row : waiting_) apply(row);
-  advance(~u64{0});
+  advance(now_.time = ~u64{0});
   std::vector<device_memory> all;
   all.reserve(accounts_.size());
   for (auto& [device, each] : accounts_) all.push_back(each.finish(has_pauses_));
   return all;
+}
+
+void follow_blocks(const stream::step_plan& plan, stream::context& in, u64 device, const life_listener& on_life) {
+  memory_reader reader(plan, in);
+  reader.tell_lives(device, &on_life);
+  const auto add = [&]<class Record>
+    requires requires(const Record& record) { reader.add(record); }(const Record & record)
+  { reader.add(record); };
+  in.read(format::visitors{add, [](const format::launch& /*its time is noted*/) {},
+                           [&](const format::step_mark& mark) { reader.add(stream::step_landmarks::of(mark)); }});
+  reader.finish();
 }
 
 }  // namespace kernlight::topics

@@ -18,6 +18,7 @@ class memory_reader {
   void add(const format::checkpoint& mark);
   void add(const format::memory_reading& reading) { readings_.emplace(reading.time, reading); }
   void add(const format::allocation& row);
+  void tell_lives(u64 device, const life_listener* listener) { account_of(device).tell_lives(listener); }
   void note_pause() { has_pauses_ = true; }
   std::vector<device_memory> finish();
 
@@ -45,5 +46,8 @@ class memory_reader {
   u64 latest_end_ = 0;
   bool has_pauses_ = false;
 };
+
+// A pass of its own over the blocks of one device.
+void follow_blocks(const stream::step_plan& plan, stream::context& in, u64 device, const life_listener& on_life);
 
 }  // namespace kernlight::topics

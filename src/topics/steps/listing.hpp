@@ -1,8 +1,8 @@
-// Every step of a file, which the summary does not keep.
+// Every step and every gap of a file, which the summary does not keep.
 #pragma once
 
-#include "stream/inputs.hpp"
-#include "topics/steps/parts.hpp"
+#include "stream/steps.hpp"
+#include "topics/steps/places.hpp"
 
 namespace kernlight::topics {
 
@@ -15,6 +15,10 @@ struct listed_step {
 };
 
 // In order. With a budget, only those that were traced whole.
-std::vector<listed_step> list_steps(const stream::input& file);
+std::vector<listed_step> list_steps(const stream::input& file, const stream::step_plan& plan);
+
+// For a stretch of 5 us or more in which no GPU works, with its largest cause. Equal causes are one object.
+using gap_listener = std::function<void(std::uint64_t start, std::uint64_t end, const host_place& cause)>;
+void list_gaps(const stream::input& file, const stream::step_plan& plan, const gap_listener& on_gap);
 
 }  // namespace kernlight::topics

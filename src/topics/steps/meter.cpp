@@ -36,16 +36,19 @@ u64 longest_usual(const stats::distribution& steps) {
 
 }  // namespace
 
-step_meter::step_meter(const stream::step_plan& plan, stream::context& in, std::vector<listed_step>* listing)
+step_meter::step_meter(const stream::step_plan& plan, stream::context& in, std::vector<listed_step>* listing,
+                       gap_listener on_gap)
     : plan_(plan),
       in_(in),
       listing_(listing),
+      on_gap_(std::move(on_gap)),
       has_steady_(plan.steady.start != 0),
       before_first_(plan.first_start != 0 ? 1 : 0),
       leading_(plan.bursts.empty() ? before_first_ + plan.warm_up : 0),
       sweep_(plan.has_gpu_work, {[this](const sweep::charge& made) { on_idle(made); },
                                  [this](u64 mark, u64 end, const budget& spent) { on_step(mark, end, spent); }}),
       paced_(plan, in.file.timed_from, most_slow_steps) {
+  if (on_gap_) sweep_.tell_gaps([this](u64 start, u64 end, part kind) { this->on_gap(start, end, kind); });
   by_burst_.fill(std::vector<u64>(plan.bursts.size()));
   if (before_first_ != 0) sweep_.add_end(plan.first_start - 1);
 }
@@ -142,7 +145,17 @@ void step_meter::add_work(const format::gpu_work& work, part kind) {
                          work.graph != 0 || kind == part::copies});
 }
 
+void step_meter::on_gap(u64 start, u64 end, part kind) {
+  constexpr u64 least_ns = 5000;
+  const sweep::charge largest = std::exchange(in_gap_, {})[static_cast<std::size_t>(kind)];
+  if (end - start < least_ns || kind == part::paused) return;
+  const auto [entry, is_new] = causes_of_gaps_.try_emplace({kind, largest.site, largest.name});
+  if (is_new) entry->second = place_of(entry->first);
+  on_gap_(start, end, entry->second);
+}
+
 void step_meter::on_idle(const sweep::charge& made) {
+  if (sweep::charge& most = in_gap_[static_cast<std::size_t>(made.kind)]; on_gap_ && made.ns > most.ns) most = made;
   if (!is_steady()) return;
   pending_[{made.kind, made.site, made.name}] += {made.ns, made.exposed_ns};
   sweep::charge& largest = largest_[static_cast<std::size_t>(made.kind)];

@@ -10,7 +10,8 @@ namespace kernlight::topics {
 
 class step_meter {
  public:
-  step_meter(const stream::step_plan& plan, stream::context& in, std::vector<listed_step>* listing = nullptr);
+  step_meter(const stream::step_plan& plan, stream::context& in, std::vector<listed_step>* listing = nullptr,
+             gap_listener on_gap = {});
 
   void add(const stream::step_end& end);
   void add(const format::paced_step& step);
@@ -37,6 +38,7 @@ class step_meter {
   std::uint16_t size_of_graph(const format::gpu_work& kernel);
   void add_span(part kind, u64 thread, u64 site, u64 name, u64 start, u64 duration);
   void on_idle(const sweep::charge& made);
+  void on_gap(u64 start, u64 end, part kind);
   void on_step(u64 mark, u64 end, const budget& spent);
   [[nodiscard]] bool is_steady() const { return !has_steady_ || closed_ >= leading_; }
   void commit(const budget& spent);
@@ -49,6 +51,9 @@ class step_meter {
   const stream::step_plan plan_;
   stream::context& in_;
   std::vector<listed_step>* listing_;
+  gap_listener on_gap_;
+  std::array<sweep::charge, part_count> in_gap_{};  // the largest of each part
+  std::map<place_key, host_place> causes_of_gaps_;
   const bool has_steady_;
   const u64 before_first_;  // 1 if the start-up is closed like a step, before the first
   const u64 leading_;       // that, and the steps of warm-up

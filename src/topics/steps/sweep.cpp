@@ -77,7 +77,17 @@ void sweep::advance(u64 until, const work* next) {
       to_.on_idle({part::communication, communicating_at_, 0, end - now_, 0});
     step_.ns[kind] += end - std::exchange(now_, end);
   }
-  if (now_ < until) charge_gap(until, next);
+  if (now_ < until) on_gap_ ? charge_and_tell_gap(until, next) : charge_gap(until, next);
+}
+
+void sweep::charge_and_tell_gap(u64 until, const work* next) {
+  const u64 start = now_;
+  const budget before = std::exchange(step_, {});
+  charge_gap(until, next);
+  step_[part::paused] = until - start - std::min(until - start, step_.total());
+  on_gap_(start, until, static_cast<part>(std::ranges::max_element(step_.ns) - step_.ns.begin()));
+  step_[part::paused] = 0;
+  step_ += before;
 }
 
 void sweep::charge_gap(u64 until, const work* next) {

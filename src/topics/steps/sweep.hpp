@@ -53,6 +53,9 @@ class sweep {
   // Without a GPU, the works are the host's own operators.
   sweep(bool has_gpu, listener to) : to_(std::move(to)), has_gpu_(has_gpu) {}
 
+  // Each gap then comes after its charges, with the part that has most of it.
+  void tell_gaps(std::function<void(u64 start, u64 end, part)> on_gap) { on_gap_ = std::move(on_gap); }
+
   // They may come somewhat out of order.
   [[gnu::always_inline]] void add(const work& given) {
     stats::make_room(works_, most_held);
@@ -73,6 +76,7 @@ class sweep {
   void take(const work& next);
   void close_step(u64 latest, const work* next);
   void advance(u64 until, const work* next);
+  void charge_and_tell_gap(u64 until, const work* next);
   void charge_gap(u64 until, const work* next);
   void charge_replay(u64 until, const work& first);
   void follow_clocks(const work& after_gap);
@@ -86,6 +90,7 @@ class sweep {
   };
 
   listener to_;
+  std::function<void(u64, u64, part)> on_gap_;
   bool has_gpu_;
   std::vector<work> works_;
   std::size_t sorted_ = 0;
