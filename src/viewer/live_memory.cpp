@@ -25,7 +25,7 @@ class memory_history {
     is_thinned_ = level.is_thinned();
     for (const curve::point& each : level.points()) {
       if (!times_.empty() && each.high_at <= times_.back()) continue;
-      times_.push_back(each.high_at), levels_.push_back(static_cast<u64>(each.high));
+      times_.push_back(each.high_at), levels_.push_back(static_cast<u64>(std::min(each.high, 0x1p63)));
     }
   }
 

@@ -11,25 +11,29 @@ function cut(pen, text, room) {
   return share >= 1 ? text : `${text.slice(0, Math.max(0, text.length * share - 2))}…`;
 }
 
-// At most one event is drawn in each pixel.
+// At most one event is drawn in two pixels.
 function drawEvents(chart, pen, events, y) {
-  let drawnUntil = -Infinity;
-  for (let at = firstNot(events, (it) => it.reach < chart.start); events[at]?.start <= chart.end; at++) {
+  const pixel = (chart.end - chart.start) / chart.width;
+  let drawnUntil = -Infinity, color;
+  for (let at = firstNot(events, (it) => it.reach < chart.start); at < events.length; at++) {
     const each = events[at];
-    const left = Math.max(LABELS, chart.x(each.start)), right = Math.min(LABELS + chart.width, chart.x(each.end));
-    if (Math.max(right, left + 1) < drawnUntil + 1 && right - left < 1) continue;
+    if (each.start > chart.end) break;
+    if (each.end < drawnUntil + pixel && each.start < drawnUntil) continue;
+    const isCrowded = events[at + 1]?.start < each.start + 2 * pixel;
+    const left = Math.max(LABELS, chart.x(each.start)),
+      right = Math.max(left + (isCrowded ? 2 : 1), Math.min(LABELS + chart.width, chart.x(each.end)));
     const matches = !chart.query || chart.isMatch(each);
-    if (matches) drawnUntil = Math.max(right, left + 1);
+    if (matches) drawnUntil = chart.time(right);
     if (!colors.has(each.name)) colors.set(each.name, colorOf(each.name));
     pen.globalAlpha = !matches
       ? 0.15
       : each.count > 1
       ? 0.4 + 0.6 * Math.min(1, each.busy / (each.end - each.start))
       : 1;
-    pen.fillStyle = each.color ?? colors.get(each.name);
-    pen.fillRect(left, y + 1, Math.max(1, right - left - (right - left > 4 ? 1 : 0)), ROW - 2);
+    if (color !== (color = each.color ?? colors.get(each.name))) pen.fillStyle = color;
+    pen.fillRect(left, y + 1, right - left - (right - left > 4 ? 1 : 0), ROW - 2);
     if (right - left < 28) continue;
-    pen.fillStyle = "#14161a";
+    pen.fillStyle = color = "#14161a";
     const text = each.count > 1 ? `${each.count} merged` : each.label ?? each.name;
     pen.fillText(text.slice(0, (right - left - 6) / 6.5), left + 3, y + ROW / 2, right - left - 6);
   }
@@ -40,9 +44,14 @@ function drawEvents(chart, pen, events, y) {
 function drawCurve(chart, pen, { points, holds, highest }, y) {
   const bar = (start, end, value) => {
     const left = Math.max(LABELS, chart.x(start)), height = value / (highest || 1) * (2 * ROW - 4);
-    pen.rect(left, y + 2 * ROW - 2 - height, Math.max(1, Math.min(LABELS + chart.width, chart.x(end)) - left), height);
+    pen.fillRect(
+      left,
+      y + 2 * ROW - 2 - height,
+      Math.max(1, Math.min(LABELS + chart.width, chart.x(end)) - left),
+      height,
+    );
   };
-  pen.beginPath();
+  pen.fillStyle = "#5b93e0";
   for (
     let at = Math.max(0, firstNot(points, (it) => it.start < chart.start) - 1);
     points[at]?.start <= chart.end;
@@ -52,8 +61,6 @@ function drawCurve(chart, pen, { points, holds, highest }, y) {
     if (each.end >= chart.start) bar(each.start, each.end, each.high);
     if (holds && points[at + 1]) bar(each.end, points[at + 1].start, each.last);
   }
-  pen.fillStyle = "#5b93e0";
-  pen.fill();
 }
 
 function drawArrow(pen, [fromX, fromY], [toX, toY]) {
@@ -68,7 +75,7 @@ function drawArrow(pen, [fromX, fromY], [toX, toY]) {
 
 function drawSelection(chart, pen, ink, height) {
   const inView = (time) => clamp(chart.x(time), -1e5, 1e5), { selected, range } = chart;
-  pen.strokeStyle = ink, pen.lineWidth = 1.5;
+  pen.strokeStyle = ink, pen.lineWidth = 2;
   if (range) {
     pen.fillStyle = "#4d90fe33";
     pen.fillRect(inView(range.start), 0, inView(range.end) - inView(range.start), height);

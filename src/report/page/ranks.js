@@ -44,6 +44,7 @@ function heatMap(chosen) {
     const sorted = Float32Array.from(values.flatMap((each) => [...each]).filter(Number.isFinite)).sort();
     // Equal ranks stay pale, however small their differences are.
     least = sorted[0], most = Math.max(sorted.at(-1), least + (edges.at(-1) - edges[0]) / columns / in_a_column / 10);
+    fillCells();
     scale.replaceChildren(
       legend([0, 0.5, 1].map((share) => [colorAt(share), duration(least + share * (most - least))])),
     );
@@ -55,20 +56,24 @@ function heatMap(chosen) {
       (best, _, more) => values[first + more][at] > values[best][at] ? first + more : best,
       first,
     );
-  function draw({ pen, ink }, width) {
-    const across = (width - LEFT) / columns, down = yOf(together), gap = Number(across > 8 && down > 8);
+  const cells = element("canvas", { width: columns, height: Math.ceil(rows.length / together) });
+  function fillCells() {
+    const pen = cells.getContext("2d");
+    pen.clearRect(0, 0, cells.width, cells.height);
     for (let first = 0; first < rows.length; first += together) {
       for (let at = 0; at < columns; at++) {
         const value = values[highestFrom(first, at)][at];
         pen.fillStyle = Number.isNaN(value) ? "#8882" : colorAt((value - least) / (most - least));
-        pen.fillRect(
-          LEFT + at * across,
-          yOf(first),
-          Math.ceil(across) - 2 * gap,
-          Math.min(Math.ceil(down), height - yOf(first)) - 2 * gap,
-        );
+        pen.fillRect(at, first / together, 1, 1);
       }
     }
+  }
+  function draw({ pen, ink, paper }, width) {
+    const across = (width - LEFT) / columns, down = yOf(together), gap = Number(across > 8 && down > 8);
+    pen.imageSmoothingEnabled = false, pen.fillStyle = paper;
+    pen.drawImage(cells, LEFT, 0, width - LEFT, down * cells.height);
+    for (let at = 1; gap && at < columns; at++) pen.fillRect(LEFT + at * across - 1, 0, 1, height);
+    for (let at = 1; gap && at < rows.length; at++) pen.fillRect(LEFT, yOf(at) - 1, width, 1);
     pen.fillStyle = pen.strokeStyle = ink;
     const labelled = [];
     const label = (at, mark) => {
