@@ -24,9 +24,7 @@ void for_each_stretch(const foreign_trace& trace, const auto& visit) {
 double length_of(const time_stretch& it) { return static_cast<double>(it.end) - static_cast<double>(it.start); }
 
 time_stretch widened(const time_stretch& it, double margin) {
-  const auto bound = [](double time) {
-    return static_cast<std::int64_t>(std::clamp(time, -0x1p62, 0x1.fp62));
-  };
+  const auto bound = [](double time) { return static_cast<std::int64_t>(std::clamp(time, -0x1p62, 0x1.fp62)); };
   return {bound(static_cast<double>(it.start) - margin), bound(static_cast<double>(it.end) + margin)};
 }
 

@@ -32,6 +32,7 @@ def package_path():
     return str(Path(kernlight.__file__).parent.parent)
 
 
+@pytest.mark.alone  # the autotuner's winner goes by time
 def test_the_arguments_equal_what_was_passed():
     assert len(messages(cli("run", "--", sys.executable, ROOT / "tests/gpu/triton_program.py"))) == 2
     check_triton_program("kernlight.klt")

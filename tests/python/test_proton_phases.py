@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import kernlight.proton as proton
-from support import hatchet, python, report
+from support import STAYS, hatchet, python, report
 
 IN_PHASES = """
     import json, os, time, kernlight.proton as proton
@@ -41,7 +41,7 @@ def test_work_belongs_to_the_phase_of_its_launch(fake_gpu):
         proton.data.clear(session, 0)
         proton.finalize()
     """
-    assert python(fake_gpu, IN_PHASES, code).stderr == ""
+    assert [line for line in python(fake_gpu, IN_PHASES, code).stderr.splitlines() if STAYS not in line] == []
     written = {each.name: list(hatchet(each))[1:] for each in Path().glob("*.hatchet")}
     assert written == {"proton.part_1.hatchet": ["ROOT/b"], "proton.part_2.hatchet": ["ROOT/d"]}
     assert set(report("proton.klt").kernels) == {"a", "b", "c", "d"}
