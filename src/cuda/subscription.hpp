@@ -87,6 +87,8 @@ class subscription {
 
   static call classify(std::string_view name);
   static void dispatch(void* self, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) noexcept;
+  static unsigned round_of_caller();  // in which it last launched
+  static void let_launches_end();
   static void switch_notices(CUpti_SubscriberHandle handle, bool on);
   void end_other_calls(CUpti_SubscriberHandle handle, std::chrono::milliseconds patience);
   void on_call(CUpti_CallbackId id, const CUpti_CallbackData& data);

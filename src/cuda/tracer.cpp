@@ -12,7 +12,6 @@ namespace kernlight::cuda {
 namespace {
 
 using namespace std::chrono_literals;
-constexpr record::u64 gap = format::note::gap;
 
 // CUPTI's own timer hands over only full buffers.
 constexpr auto flush_interval = 500ms;
@@ -24,20 +23,11 @@ std::atomic<tracer*> the_tracer = nullptr;
 // Stays set in a forked child, where CUDA and CUPTI cannot be used again.
 std::atomic<pid_t> cupti_user = 0;
 
-constinit thread_local bool clock_was_read = false;
-
-std::uint64_t read_clock() {
-  clock_was_read = true;
-  return record::now_ns();
-}
-
 void declare_buffers_zeroed(bool zeroed) {
   std::uint8_t value = zeroed ? 1 : 0;
   std::size_t size = sizeof value;
   cupti().set_attribute(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER, &size, &value);
 }
-
-std::string host_only(std::string_view cause) { return fmt::format("{} {}", cause, format::note::host_only); }
 
 std::string still_busy(std::chrono::milliseconds patience) {
   return fmt::format("the GPU was still busy after {} s, so its last work has no times. Synchronize before stopping.",
@@ -59,6 +49,8 @@ tracer::tracer(record::recorder& recorder, hooks::dispatcher& launch_hooks, void
                     [this] { sensors_.watch(), timer_.wake(); }) {
   the_tracer = this;
 }
+
+std::string tracer::host_only(std::string_view cause) { return fmt::format("{} {}", cause, format::note::host_only); }
 
 // Every session gets the note, and the user reads each message once.
 void tracer::tell(const std::string& problem, record::u64 flags) {
@@ -293,68 +285,6 @@ void tracer::flush(std::uint32_t flags) {
     record::count_loss(record::loss::gpu_dropped, dropped);
 }
 
-// CUPTI finalizes itself as the present call ends. To attach from within that call would crash it.
-void tracer::after_refusal() noexcept {
-  buffers_.forget_lent();
-  attach_is_due_ = true;
-  timer_.wake();
-}
-
-void tracer::attach_again() noexcept try {
-  if (state_ != state::tracing) return;
-  std::this_thread::sleep_for(100ms);
-  subscription_.suspend();
-  subscription_.take_fatal_error();
-  recorder_.post([](record::collector& to) { to.forget_launches(); });  // correlation ids start anew
-  subscription_.begin();
-  begin_activity();
-} catch (const std::exception& error) {
-  text::say(host_only(error.what()));
-  record::count_loss(record::loss::gpu_dropped);
-}
-
-// Only cuptiFinalize frees the subscription while we hold it.
-bool tracer::has_lost_subscription() {
-  CUpti_SubscriberHandle second = nullptr;
-  const auto ignore = [](void*, CUpti_CallbackDomain, CUpti_CallbackId, const void*) {};
-  if (!subscription_.subscribed() || cupti().subscribe(&second, ignore, nullptr) != CUPTI_SUCCESS) return false;
-  cupti().unsubscribe(second);
-  return true;
-}
-
-// A profiler that takes CUPTI's buffers without subscribing also replaces its clock. So does CUPTI's own end.
-bool tracer::still_ours() {
-  if (attach_is_due_.exchange(false)) attach_again();
-  if (state_ != state::tracing) return false;
-  clock_was_read = false;
-  std::uint64_t time = 0;
-  std::optional<std::string> error = subscription_.take_fatal_error();
-  if (!error && (cupti().timestamp(&time) != CUPTI_SUCCESS || clock_was_read)) return true;
-  if (samples_.is_wanted()) {
-    // CUPTI ends itself within the call that it refuses, a moment before the sampler can say so.
-    std::this_thread::sleep_for(100ms);
-    if (attach_is_due_) return still_ours();
-  }
-  may_peek_ = false;
-  was_paused_ = true;
-  buffers_.forget_lent();
-  if (error || has_lost_subscription()) {
-    subscription_.forget();
-    state_ = state::ended;
-    tell(fmt::format("CUPTI has ended itself after an error of its own{}. From here on only host scopes are recorded. "
-                     "Run `kernlight doctor`, and check that the GPU has free memory.",
-                     error ? " (" + *error + ")" : ", or the program has called cuptiFinalize"),
-         gap);
-    return false;
-  }
-  state_ = state::displaced;
-  tell(
-      "another profiler, such as torch.profiler, has taken CUPTI's records. From here on launches are recorded "
-      "without GPU times. Use one profiler at a time.",
-      gap);
-  return false;
-}
-
 void tracer::describe_new_devices() {
   if (!devices_due_) return;
   if (devices_.empty()) devices_ = describe_devices();
@@ -376,48 +306,6 @@ void tracer::tick(std::chrono::milliseconds patience) noexcept try {
   flush(0);
 } catch (const std::exception&) {
   record::count_loss(record::loss::memory);
-}
-
-void tracer::yield_to(std::string_view profiler) {
-  const sync::guard lock(mutex_);
-  if (state_ == state::waiting && !is_wanted_) rival_ = profiler;
-  settle_locked(10s, false);
-  if (state_ != state::tracing) return;
-  for (instrument* each : subscription_.instruments()) each->yield();
-  end_activity();
-  subscription_.suspend();  // or PyTorch would give up on the GPU for the rest of the process
-  recorder_.collect();
-  recorder_.post([](record::collector& to) { to.forget_launches(); });
-  state_ = state::yielded;
-  was_paused_ = true;
-  tell_of_rival(profiler);
-}
-
-void tracer::tell_of_rival(std::string_view profiler) {
-  tell(fmt::format("{} has started, and CUPTI serves one profiler at a time. GPU work is not recorded while it runs, "
-                   "and may lack its scopes afterwards. Turn it off for a whole recording.",
-                   profiler),
-       gap);
-}
-
-void tracer::reclaim() {
-  const sync::guard lock(mutex_);
-  if (!std::exchange(rival_, {}).empty()) {
-    was_paused_ = rival_is_idle_ = true;
-    begin_if_due();
-  }
-  if (state_ != state::yielded) return;
-  try {
-    subscription_.begin();
-  } catch (const unavailable&) {
-    subscription_.suspend();  // PyTorch keeps its subscription. Records still come, but no launches.
-  }
-  try {
-    begin_activity();
-  } catch (const unavailable& error) {
-    state_ = state::displaced;
-    tell(error.what(), gap);
-  }
 }
 
 std::function<void(record::collector&)> tracer::take_records() {

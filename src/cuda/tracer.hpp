@@ -54,7 +54,10 @@ class tracer final : public record::gpu_source {
 
  private:
   enum class state : std::uint8_t { idle, waiting, tracing, yielded, displaced, ended };
+  static constexpr record::u64 gap = format::note::gap;
 
+  static std::string host_only(std::string_view cause);
+  static std::uint64_t read_clock();
   void begin_if_due() REQUIRES(mutex_);
   void begin() REQUIRES(mutex_);
   void begin_activity() REQUIRES(mutex_);

@@ -9,10 +9,12 @@
 #include <string_view>
 #include <tuple>
 
+#include "format/code_records.hpp"
 #include "format/collective_records.hpp"
 #include "format/columns.hpp"
 #include "format/counter_records.hpp"
 #include "format/memory_records.hpp"
+#include "format/step_records.hpp"
 
 namespace kernlight::format {
 
@@ -321,135 +323,6 @@ struct measurement {
   }
 };
 
-struct compilation {
-  static constexpr u64 kind = 16;
-  static constexpr std::string_view exported_as = "compilations";
-  static constexpr bool is_lasting = true;
-  static constexpr u64 cache_hit = 1;  // flag
-  static constexpr u64 earlier = 2;  // flag: it was compiled before the session saw it, and `time` is its first launch
-  static constexpr u64 by_worker = 4;  // flag: one of Inductor's worker processes compiled it
-  u64 time = 0, path = 0, name = 0, hash = 0, language = 0, backend = 0, variant = 0, flags = 0;
-  u64 thread = 0, duration = 0;  // it ended at `time`
-  std::string_view facts;        // a value
-  static void columns(auto& r, auto&& f) {
-    f(as::time("time_ns", delta{r.time}), as::path("scope", r.path), as::name("name", r.name), as::name("hash", r.hash),
-      as::name("language", r.language), as::name("backend", r.backend), as::name("variant", r.variant),
-      as::number("flags", r.flags), as::number("thread", r.thread), as::maybe("duration_ns", r.duration),
-      as::value("facts", r.facts));
-  }
-};
-
-// What Triton was asked to launch. Launches and kernels refer to it by an id that holds within one chunk, so neither
-// the writer nor a reader needs memory for all the calls of a run.
-struct call {
-  static constexpr u64 kind = 17;
-  static constexpr u64 trial = 1;  // flag: an autotuner was timing it
-  static constexpr u64 kept = 2;   // flag: the contents of its tensors are artifacts
-  u64 id = 0;                      // from 1, in order
-  u64 hash = 0, flags = 0, grid_x = 0, grid_y = 0, grid_z = 0, stream = 0;
-  std::string_view arguments, metrics;  // values
-  std::string_view addresses;
-  static void columns(auto& r, auto&& f) {
-    f(as::number("id", delta{r.id}), as::name("hash", r.hash), as::number("flags", r.flags),
-      as::number("grid_x", r.grid_x), as::number("grid_y", r.grid_y), as::number("grid_z", r.grid_z),
-      as::number("stream", r.stream), as::value("arguments", r.arguments), as::value("metrics", r.metrics),
-      as::bytes("addresses", r.addresses));
-  }
-};
-
-// A file that belongs to a compilation's hash, such as its PTX.
-struct artifact {
-  static constexpr u64 kind = 18;
-  static constexpr std::string_view exported_as = "artifacts";
-  static constexpr bool is_lasting = true;
-  u64 owner = 0;
-  std::string_view role, path;
-  u64 content = 0, bytes = 0;
-  std::string_view missing;  // why it has no content
-  static void columns(auto& r, auto&& f) {
-    f(as::name("owner", r.owner), as::text("role", r.role), as::text("path", r.path), as::number("content", r.content),
-      as::number("bytes", r.bytes), as::text("missing", r.missing));
-  }
-};
-
-// A piece of an artifact. Equal contents are written once.
-struct content {
-  static constexpr u64 kind = 19;
-  static constexpr bool is_lasting = true;
-  u64 id = 0;  // the hash of the whole
-  u64 offset = 0;
-  std::string_view bytes;
-  static void columns(auto& r, auto&& f) {
-    f(as::number("id", r.id), as::number("offset", r.offset), as::bytes("bytes", r.bytes));
-  }
-};
-
-// One configuration of an autotuning, with the time that the autotuner itself measured.
-struct trial {
-  static constexpr u64 kind = 20;
-  static constexpr std::string_view exported_as = "trials";
-  static constexpr bool is_lasting = true;
-  static constexpr u64 winner = 1;  // flag
-  static constexpr u64 cached = 2;  // flag: the result was read from the autotuner's cache
-  u64 tuning = 0, time = 0, name = 0, hash = 0;
-  u64 duration = 0;  // 0: it did not run
-  u64 flags = 0;
-  std::string_view key, config;  // values
-  static void columns(auto& r, auto&& f) {
-    f(as::number("tuning", r.tuning), as::time("time_ns", delta{r.time}), as::name("name", r.name),
-      as::name("hash", r.hash), as::maybe("duration_ns", r.duration), as::number("flags", r.flags),
-      as::value("key", r.key), as::value("config", r.config));
-  }
-};
-
-// What the probes of one unit of warps measured in one launch, or a part of that.
-struct track_part {
-  static constexpr u64 kind = 21;
-  static constexpr u64 last = 1;          // flag: it ends its track, and has the three `track_` and `probe_` columns
-  static constexpr u64 sums = 2;          // flag: `sites` has a count for each site, and `cycles` a sum
-  static constexpr u64 opens_launch = 4;  // flag: it has `tracks`, and the first of its launch is among those
-  u64 table = 0, device = 0, grid_id = 0, cta = 0, warp = 0, sm = 0, flags = 0;
-  u64 events_before = 0;          // in its track, with any that were lost
-  u64 end_ns = 0, end_cycle = 0;  // when it was written, by the GPU's timer and by the SM's clock
-  u64 track_cycles = 0, track_ns = 0, probe_cycles = 0;
-  // Varints for each event: twice its site, plus 1 for an exit; and its cycle less the one before, or less `end_cycle`.
-  std::string_view sites, cycles;
-  u64 tracks = 0;  // unless it is 0, this is the sum of so many tracks of one launch, and has no CTA, warp or SM
-  static void columns(auto& r, auto&& f) {
-    f(as::number("table", r.table), as::number("device", r.device), as::number("grid_id", delta{r.grid_id}),
-      as::number("cta", delta{r.cta}), as::number("warp", r.warp), as::number("sm", r.sm), as::number("flags", r.flags),
-      as::number("events_before", r.events_before), as::number("end_ns", delta{r.end_ns}),
-      as::number("end_cycle", delta{r.end_cycle}), as::number("track_cycles", r.track_cycles),
-      as::number("track_ns", r.track_ns), as::number("probe_cycles", r.probe_cycles), as::bytes("sites", r.sites),
-      as::bytes("cycles", r.cycles), as::number("tracks", r.tracks));
-  }
-};
-
-// One instant, by a GPU's own timer and by the recording's clock.
-struct gpu_clock {
-  static constexpr u64 kind = 22;
-  u64 device = 0, gpu_ns = 0, time = 0;
-  static void columns(auto& r, auto&& f) {
-    f(as::number("device", r.device), as::number("gpu_ns", delta{r.gpu_ns}), as::time("time_ns", delta{r.time}));
-  }
-};
-
-// How often a warp was found at one instruction, in one state, during a window of time.
-struct stall {
-  static constexpr u64 kind = 23;
-  static constexpr std::string_view exported_as = "stalls";
-  u64 start = 0, duration = 0, device = 0;
-  u64 period = 0;  // cycles between two samples of an SM
-  u64 cubin = 0, function = 0, offset = 0, reason = 0, count = 0;
-  u64 launch = 0, path = 0;  // only if kernels were serialized
-  static void columns(auto& r, auto&& f) {
-    f(as::time("start_ns", delta{r.start}), as::number("duration_ns", r.duration), as::number("device", r.device),
-      as::number("period", r.period), as::number("cubin", delta{r.cubin}), as::symbol("kernel", r.function),
-      as::number("offset", delta{r.offset}), as::name("reason", r.reason), as::number("samples", r.count),
-      as::maybe("launch", r.launch), as::path("scope", r.path));
-  }
-};
-
 // Launches of which another tool kept only the sum.
 struct kernel_total {
   static constexpr u64 kind = 24;
@@ -466,94 +339,6 @@ struct trim {
   static constexpr u64 kind = 25;
   u64 bytes = 0;
   static void columns(auto& r, auto&& f) { f(as::number("bytes", r.bytes)); }
-};
-
-// One call of a PyTorch operator, module, range or node of autograd: the last step of `site` says which. It is written
-// when it ends.
-struct operator_call {
-  static constexpr u64 kind = 26;
-  static constexpr std::string_view exported_as = "operators";
-  u64 thread = 0, site = 0, start = 0, duration = 0;
-  u64 inputs = 0;  // see format/inputs.hpp. 0: it has none, or they are not known
-  static void columns(auto& r, auto&& f) {
-    f(as::number("thread", r.thread), as::path("site", r.site), as::time("start_ns", delta{r.start}),
-      as::number("duration_ns", r.duration), as::name("inputs", r.inputs));
-  }
-};
-
-enum class wait_cause : std::uint8_t {
-  synchronization = 0,
-  garbage_collection = 1,
-  compilation = 2,
-  allocation = 3,
-  recording = 4  // kernlight set up the hardware's counters
-};
-
-// A stretch in which a thread could launch nothing.
-struct host_wait {
-  static constexpr u64 kind = 27;
-  static constexpr std::string_view exported_as = "waits";
-  u64 thread = 0, site = 0, start = 0, duration = 0;
-  wait_cause cause = wait_cause::synchronization;
-  u64 name = 0;  // such as "cuStreamSynchronize" or "generation 2"
-  // It needs no CUPTI, so a session with a budget has it for all steps.
-  [[nodiscard]] bool is_cheap_to_note() const {
-    return cause == wait_cause::garbage_collection || cause == wait_cause::compilation;
-  }
-  static void columns(auto& r, auto&& f) {
-    f(as::number("thread", r.thread), as::path("site", r.site), as::time("start_ns", delta{r.start}),
-      as::number("duration_ns", r.duration), as::number("cause", r.cause), as::name("name", r.name));
-  }
-};
-
-// The end of a step, as the user has marked it.
-struct step_mark {
-  static constexpr u64 kind = 28;
-  static constexpr std::string_view exported_as = "step_marks";
-  u64 time = 0;
-  u64 scope = 0, duration = 0;  // for `--step`: that name, and how long the scope was open. 0 for `kernlight.step()`
-  static void columns(auto& r, auto&& f) {
-    f(as::time("time_ns", delta{r.time}), as::name("scope", r.scope), as::maybe("duration_ns", r.duration));
-  }
-};
-
-// In the order in which they are preferred.
-enum class step_source : std::uint8_t { call = 0, scope = 1, optimizer = 2, profiler = 3, launches = 4, none = 5 };
-
-enum class tracing : std::uint8_t { none = 0, lead_in = 1, whole = 2 };
-
-// Every step of a session with a budget, by the host's clock.
-struct paced_step {
-  static constexpr u64 kind = 29;
-  static constexpr std::string_view exported_as = "paced_steps";
-  u64 index = 0, end = 0;
-  u64 duration = 0;  // without the time in which tracing was switched. 0: its start is not known
-  format::tracing tracing = tracing::none;
-  step_source source = step_source::call;
-  u64 scope = 0;  // that of `--step`
-  static void columns(auto& r, auto&& f) {
-    f(as::number("step", delta{r.index}), as::time("end_ns", delta{r.end}), as::number("duration_ns", r.duration),
-      as::number("tracing", r.tracing), as::number("source", r.source), as::name("scope", r.scope));
-  }
-};
-
-// What the bursts of a session with a budget have cost so far.
-struct overhead {
-  static constexpr u64 kind = 30;
-  static constexpr std::string_view exported_as = "overheads";
-  static constexpr u64 stays_attached = 1;  // flag: CUPTI is only paused between bursts, and that cost is not counted
-  static constexpr u64 is_inactive = 2;     // flag: `inactive` grows from `time` on
-  u64 time = 0, bursts = 0, traced = 0;     // the last is a duration
-  u64 measured = 0;                         // the cost of bursts of steps, against the steps between them
-  u64 assumed = 0;                          // the most that stretches of time are taken to have cost
-  u64 step_cost = 0;                        // by how much a traced step is longer
-  u64 flags = 0;
-  u64 inactive = 0;  // for how long the session has been paused, or outside its delay and duration
-  static void columns(auto& r, auto&& f) {
-    f(as::time("time_ns", delta{r.time}), as::number("bursts", r.bursts), as::number("traced_ns", r.traced),
-      as::number("measured_ns", r.measured), as::number("assumed_ns", r.assumed),
-      as::number("step_cost_ns", r.step_cost), as::number("flags", r.flags), as::number("inactive_ns", r.inactive));
-  }
 };
 
 // In the order of their tables within a chunk: what a record refers to comes before it.

@@ -90,6 +90,9 @@ class recorder {
   void inherit(const recorder& parent) NOT_ANALYSED;
 
  private:
+  // How long queued GPU work is waited for. A kernel may be hung, or may be waiting for the host.
+  static constexpr std::chrono::seconds patience_in_finalize{60}, patience_at_exit{10}, patience_in_signal{1};
+
   session_info add_session(const session_plan& plan, std::optional<session_id> inherited, bool active)
       EXCLUDES(table_mutex_);
   void publish_audience() REQUIRES(table_mutex_);
