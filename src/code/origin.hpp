@@ -7,9 +7,18 @@
 
 namespace kernlight::code {
 
+inline std::string_view base_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+
+// Such as "train.py:48", or with words "aten::item at train.py:48". Without a file, the words alone.
+inline std::string at_line(std::string words, std::string_view file, std::uint64_t line) {
+  if (file.empty()) return words;
+  return words.append(words.empty() ? "" : " at ").append(base_name(file)).append(":").append(std::to_string(line));
+}
+
 struct source_line {
   std::string file;
   std::uint64_t line = 0;
+  [[nodiscard]] std::string label() const { return at_line("", file, line); }
   auto operator<=>(const source_line&) const = default;
 };
 
@@ -31,7 +40,5 @@ inline const source_line* users_line(const origin& from) {
   }
   return from.empty() || from.back().line == 0 ? nullptr : &from.back();
 }
-
-inline std::string_view base_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
 }  // namespace kernlight::code

@@ -42,15 +42,16 @@ void write_page(std::FILE* out, const topics::summary& all, const time_window& w
   const auto kernels = all.of<topics::kernels>().select({.all = all, .top = most_detailed});
   auto signatures = std::async(std::launch::async, gather_signatures, std::cref(all), std::cref(kernels));
   const std::vector<course> courses = choose_courses(all);
+  const std::vector<kept_step> kept = choose_kept_steps(courses);
   const topics::question asked{.all = all, .top = most_rows};
   report::write_page(out, describe(asked), [&](text::json_writer& json) {
     json.member("gpu_ns", all.of<topics::scopes>().whole().gpu_ns);
     json.member("launches", all.of<topics::scopes>().whole().kernels);
     json.member("window", window.given);
     write_steps(json, all, courses);
-    json.object("timeline", [&] { write_timeline(json, all, courses, window); });
+    json.object("timeline", [&] { write_timeline(json, all, courses, kept, window); });
     json.object("model", [&] { write_model(json, all, courses); });
-    json.array("memory", [&] { write_live_memory(json, all, courses); });
+    json.array("memory", [&] { write_live_memory(json, all, courses, kept); });
     json.object("ranks", [&] { write_rank_map(json, all); });
     json.object("warps", [&] { write_warps(json, all); });
     json.object("kernels", [&] { write_kernels(json, all, kernels, signatures.get()); });

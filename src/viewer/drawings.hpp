@@ -10,13 +10,13 @@ void write_page(std::FILE* out, const topics::summary& all, const time_window& w
 
 // Each of these writes the members of one object, or for memory the elements of a list.
 void write_timeline(text::json_writer& json, const topics::summary& all, const std::vector<course>& courses,
-                    const time_window& window);
+                    const std::vector<kept_step>& kept, const time_window& window);
 void write_model(text::json_writer& json, const topics::summary& all, const std::vector<course>& courses);
-void write_live_memory(text::json_writer& json, const topics::summary& all, const std::vector<course>& courses);
+void write_live_memory(text::json_writer& json, const topics::summary& all, const std::vector<course>& courses,
+                       const std::vector<kept_step>& kept);
 void write_rank_map(text::json_writer& json, const topics::summary& all);
 
-// Such as "train.py:48", or empty.
-std::string line_of(const std::optional<code::source_line>& source);
+inline std::string line_of(const std::optional<code::source_line>& source) { return source ? source->label() : ""; }
 
 // The members "stages", "lines" and "missing". It takes what it writes from `room`, which counts bytes.
 void write_code(text::json_writer& json, const topics::summary& from, const std::string& kernel, std::size_t& room);

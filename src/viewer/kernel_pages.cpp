@@ -99,7 +99,7 @@ class code_page {
   }
 
   void write_place(text::json_writer& json, const code::source_line& place, u64 all_cycles) const {
-    json.member("place", fmt::format("{}:{}", code::base_name(place.file), place.line));
+    json.member("place", place.label());
     const auto counts = hot_.lines.find(place);
     if (all_cycles == 0 || counts == hot_.lines.end()) return;
     json.member("share", stats::ratio(counts->second.cycles, all_cycles));

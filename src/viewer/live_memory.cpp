@@ -103,14 +103,14 @@ class memory_history {
 
 }  // namespace
 
-void write_live_memory(text::json_writer& json, const topics::summary& all, const std::vector<course>& courses) {
+void write_live_memory(text::json_writer& json, const topics::summary& all, const std::vector<course>& courses,
+                       const std::vector<kept_step>& kept) {
   constexpr std::size_t most_devices = 4;
   std::vector<const topics::device_memory*> devices;
   for (const topics::device_memory& each : all.of<topics::memory>().devices) devices.push_back(&each);
   std::ranges::stable_sort(devices, std::greater(),
                            [](const auto* it) { return std::pair(!it->failures.empty(), it->peak_allocated); });
   topics::keep_first(devices, most_devices);
-  const std::vector<kept_step> kept = choose_kept_steps(courses);
   for (const topics::device_memory* each : devices) {
     const auto known = std::ranges::find(courses, each->file, &course::file);
     const auto other = known == courses.end() ? std::optional<course>(std::in_place, all, each->file) : std::nullopt;

@@ -279,13 +279,9 @@ void write_peers(text::json_writer& json, const topics::summary& all, const std:
 
 }  // namespace
 
-std::string line_of(const std::optional<code::source_line>& source) {
-  return source ? fmt::format("{}:{}", code::base_name(source->file), source->line) : "";
-}
-
 void write_timeline(text::json_writer& json, const topics::summary& all, const std::vector<course>& courses,
-                    const time_window& window) {
-  lanes drawn(window, choose_kept_steps(courses));
+                    const std::vector<kept_step>& kept, const time_window& window) {
+  lanes drawn(window, kept);
   for (const course& each : courses) {
     stream::context in(each.input);
     lane_filler filler(drawn, in, each);

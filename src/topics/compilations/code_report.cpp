@@ -17,10 +17,6 @@ std::vector<listed_line> lines_of_stage(const summary& from, const compilation_r
                    from.artifacts.load(made.hash, "ptx").value_or(""));
 }
 
-std::string where(const code::source_line& place) {
-  return fmt::format("{}:{}", code::base_name(place.file), place.line);
-}
-
 // Tabs would be spelled out.
 std::string shown(std::string_view line) {
   std::string plain;
@@ -49,7 +45,7 @@ void fill_listed(bool is_sass, const code::source_line& asked, const listed_line
   out.add(is_sass ? "offset" : "line", line.number).add("text", line.text).add("from", origin);
   const bool is_inlined = !line.from.empty() && !is_line(line.from[0], asked);
   out.lines = {fmt::format("  {:>5}  {}{}", is_sass ? fmt::format("{:04x}", line.number) : std::to_string(line.number),
-                           shown(text::trimmed(line.text)), is_inlined ? "    <- " + where(line.from[0]) : "")};
+                           shown(text::trimmed(line.text)), is_inlined ? "    <- " + line.from[0].label() : "")};
 }
 
 stage_lines stages_for(const summary& from, const compilation_row& made, const code_request& asked) {
@@ -85,7 +81,7 @@ void keep_line(stage_lines& stages, const code::source_line& line, const python_
                                     [&](const listed_line& each) { return is_line(each.from[0], line); });
   if (found == 0 && !is_known) {
     throw std::runtime_error(
-        fmt::format("no code of {} comes from {}. `--stage python` shows its files and lines.", kernel, where(line)));
+        fmt::format("no code of {} comes from {}. `--stage python` shows its files and lines.", kernel, line.label()));
   }
 }
 
@@ -124,7 +120,7 @@ report::document describe_code(const question& asked, const code_request& code) 
     const python_source source(asked.all, made.hash);
     line = parse_line(code.line, source);
     keep_line(stages, line, source, made.name);
-    heading.say(fmt::format("{}, compilation {}: the code from {}", made.name, short_hash(made.hash), where(line)));
+    heading.say(fmt::format("{}, compilation {}: the code from {}", made.name, short_hash(made.hash), line.label()));
   }
   for (auto& [stage, lines] : stages) {
     listing.say("");

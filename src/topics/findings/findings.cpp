@@ -11,7 +11,7 @@ constexpr std::string_view leading_rule = "out_of_memory";
 void fill_finding(const question& asked, const finding& it, report::row& out) {
   const summary& all = asked.all;
   std::vector<std::string> places;
-  if (it.line) places.push_back(fmt::format("{}:{}", code::base_name(it.line->file), it.line->line));
+  if (it.line) places.push_back(it.line->label());
   if (it.scope != 0) places.push_back("in " + all.paths.joined(it.scope));
   const std::string place = places.empty() ? "outside any scope" : fmt::format("{}", fmt::join(places, ", "));
   const u64 steps = all.steady_steps(), shown_ns = it.stake_ns / std::max<u64>(steps, 1);

@@ -31,8 +31,7 @@ std::string memory_place::label() const {
   };
   if (is_backward) add(" in ", module.empty() ? "the backward pass" : "backward of " + module);
   if (!is_backward && !module.empty()) add(" in ", module);
-  if (!file.empty()) add(" at ", fmt::format("{}:{}", code::base_name(file), line));
-  return text;
+  return code::at_line(text, file, line);
 }
 
 std::vector<std::pair<memory_kind, u64>> by_kind(const memory_parts& parts) {

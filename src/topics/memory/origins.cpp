@@ -59,7 +59,7 @@ void origin_places::add_native_caller(u64 frames, memory_place& place) {
   if (innermost.parent == 0) return;
   const code::source_line* call = code::users_line(lines_of(innermost.parent));
   place.what += fmt::format(" (called from {})",
-                            call != nullptr ? fmt::format("{}:{}", code::base_name(call->file), call->line) : outer);
+                            call != nullptr ? call->label() : outer);
 }
 
 memory_place origin_places::operator()(const block_origin& origin) {

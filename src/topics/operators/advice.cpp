@@ -14,8 +14,7 @@ program_place program_place::of(const stream::site& at) {
 std::string program_place::label() const {
   std::string words = stream::without_numbers(module);
   if (is_backward) words = words.empty() ? "backward" : "backward of " + words;
-  return file.empty() ? words
-                      : fmt::format("{}{}{}:{}", words, words.empty() ? "" : " at ", code::base_name(file), line);
+  return code::at_line(words, file, line);
 }
 
 std::string subject_of(const stream::site& at, std::string_view otherwise) {

@@ -31,9 +31,7 @@ struct host_place {
   }
   // Such as "aten::item at train.py:48".
   [[nodiscard]] std::string label() const {
-    const std::string shown = kind == part::data ? "DataLoader" : what;
-    return file.empty() ? shown
-                        : fmt::format("{}{}{}:{}", shown, shown.empty() ? "" : " at ", code::base_name(file), line);
+    return code::at_line(kind == part::data ? "DataLoader" : what, file, line);
   }
   void fields(auto& visit) { visit(kind, what, file, line, is_upload, is_within_operator); }
 };
