@@ -91,8 +91,7 @@ class placer {
 
   [[nodiscard]] std::string place_of(size_t line) const {
     const code::source_line* user = code::users_line(origin_of(line));
-    return user == nullptr ? fmt::format("PTX line {}", line)
-                           : user->label();
+    return user == nullptr ? fmt::format("PTX line {}", line) : user->label();
   }
 
   // ptxas schedules nothing across a reading of the clock, so one amid arithmetic keeps the units of an SM from

@@ -51,7 +51,8 @@ void write_layout(text::json_writer& json, const block& part) {
 void write_page(std::FILE* out, const document& whole, const std::function<void(text::json_writer&)>& add_drawings) {
   constexpr std::string_view mark = "<!-- content -->";
   const std::string_view frame = assets.at("page.html");
-  fmt::print(out, "{}<style>{}{}</style>\n", text::before(frame, mark), assets.at("page.css"), assets.at("drawings.css"));
+  fmt::print(out, "{}<style>{}{}</style>\n", text::before(frame, mark), assets.at("page.css"),
+             assets.at("drawings.css"));
   embed(out, R"(type="application/json" id="report-data")", [&](auto& json) { write_members(json, whole, true); });
   embed(out, R"(type="application/json" id="layout-data")", [&](text::json_writer& json) {
     for (const section& each : whole.sections) {

@@ -72,6 +72,25 @@ def test_a_launch_and_a_range_are_described_and_their_address_can_be_shared(view
     assert section(reopened(tab, "range="), "Selection").inner_text() == measured
 
 
+def test_a_lane_of_the_host_takes_room_once_it_has_something_in_view(view):
+    tab = view(FINETUNE, at="#timeline")
+
+    def has_lane():
+        return "garbage collection" in tab.locator("canvas").get_attribute("aria-description").split("; ")
+
+    assert not has_lane()
+    for _ in range(16):
+        tab.keyboard.press("s")
+    assert has_lane()
+    for _ in range(16):
+        tab.keyboard.press("w")
+    assert has_lane()
+    tab.get_by_role("button", name="Typical step").click()
+    assert not has_lane()
+    tab.get_by_label("Search").fill("generation 2"), tab.keyboard.press("Enter")
+    assert has_lane()
+
+
 def test_the_lanes_the_model_and_memory_agree_with_the_report():
     page, found = drawn(UNET), report(UNET)
     kinds = {"step", "stream", "gap", "scope", "mark", "range", "module", "operator", "wait", "collection", "launch"}

@@ -1,5 +1,6 @@
 // Rows against time, on a canvas: what is in view, and what is selected. painter.js draws it.
 // A row is {label, events}, and an event {start, end, name, ...}. A row may instead be a `heading` or have a `curve`.
+// One that `folds` takes no room while it has nothing in view.
 import { clamp, firstNot, listenForKeys } from "canvas.js";
 import { duration, element, faint } from "elements.js";
 import { AXIS, LABELS, paint, ROW } from "painter.js";
@@ -44,8 +45,7 @@ export class Chart {
   }
 
   setRows(rows) {
-    this.rows = rows;
-    this.rowOf = new Map(rows.map((row, number) => [row.events, number]));
+    this.allRows = rows;
     this.first ??= Infinity, this.last ??= -Infinity;
     for (const { events } of rows) {
       let reach = -Infinity;
@@ -55,8 +55,19 @@ export class Chart {
       }
       if (events.length) this.first = Math.min(this.first, events[0].start), this.last = Math.max(this.last, reach);
     }
+    this.arrange(true);
     if (this.query) this.find(this.query);
     this.redraw();
+  }
+
+  // Rows fold only when the view jumps, so that none flickers during a zoom or a pan.
+  arrange(hasJumped) {
+    const isShown = ({ folds, events }) =>
+      !folds || (!hasJumped && this.rowOf.has(events)) || events[firstReaching(events, this.start)]?.start <= this.end;
+    const rows = this.allRows.filter(isShown);
+    this.rows = rows.map((row, at) => row.folds && rows[at - 1]?.label === row.label ? { ...row, label: "" } : row);
+    this.rowOf = new Map(rows.map((row, number) => [row.events, number]));
+    this.canvas.ariaDescription = this.rows.map((row) => row.label).filter(Boolean).join("; ");
   }
 
   x(time) {
@@ -72,16 +83,17 @@ export class Chart {
     return y < AXIS ? undefined : this.rows[Math.floor((y - AXIS + this.scroller.scrollTop) / ROW)];
   }
 
-  show(start, end) {
+  show(start, end, hasJumped = false) {
     const span = clamp(end - start, 20, 4 * (this.last - this.first) + 100);
     const middle = clamp((start + end) / 2, this.first, this.last);
     this.start = middle - span / 2, this.end = middle + span / 2;
     this.canvas.dataset.view = `${this.start} ${this.end}`;
+    this.arrange(hasJumped);
     this.on.move?.(this.start, this.end);
     this.redraw();
   }
   around(start, end, margin) {
-    this.show(start - margin * (end - start), end + margin * (end - start));
+    this.show(start - margin * (end - start), end + margin * (end - start), true);
   }
   fit() {
     this.around(this.first, this.last, 0.01);
@@ -129,7 +141,7 @@ export class Chart {
     this.on.find?.(query);
     this.search.value = query, this.query = query.toLowerCase();
     this.found = query
-      ? this.rows.flatMap((row) => row.events.filter((each) => !each.target && this.isMatch(each)))
+      ? this.allRows.flatMap((row) => row.events.filter((each) => !each.target && this.isMatch(each)))
       : [];
     this.found.sort((a, b) => a.start - b.start);
     this.matches.textContent = query && `${this.found.length} found`;

@@ -50,8 +50,9 @@ function rowsOfFile(file, isOpen) {
   const threadRows = (name) => [
     { label: name, events: [] },
     ...Object.entries(ON_HOST).flatMap(([kind, label]) =>
-      of(kind).filter((lane) => lane.name === name).map(({ events }, at) => ({
-        label: at ? "" : label,
+      of(kind).filter((lane) => lane.name === name).map(({ events }) => ({
+        label,
+        folds: kind !== "launch", // the arrow to a kernel may start out of view
         indent: 16,
         events,
       }))
@@ -93,7 +94,7 @@ function goTo(chart, scopeNumber, chosen) {
   const scope = Number.isInteger(scopeNumber) && repeatedScopes()[scopeNumber], typical = page.timeline.kept[0];
   if (chosen.find) chart.find(chosen.find);
   const match = !view.length && bestMatch(chart.found);
-  if (view.length === 2) chart.show(...view);
+  if (view.length === 2) chart.show(...view, true);
   else if (scope) chart.around(scope.start, Math.max(scope.end, workOf(scope).end), 0.05), chart.select(scope);
   else if (match) chart.around(match.start, match.end, 1), chart.select(match);
   else if (typical && !page.window) chart.around(typical.start, typical.end, 0.03);

@@ -58,8 +58,7 @@ void origin_places::add_native_caller(u64 frames, memory_place& place) {
   const std::string outer = function_of(code::native_frame::parse(in_.names[innermost.parent].text));
   if (innermost.parent == 0) return;
   const code::source_line* call = code::users_line(lines_of(innermost.parent));
-  place.what += fmt::format(" (called from {})",
-                            call != nullptr ? call->label() : outer);
+  place.what += fmt::format(" (called from {})", call != nullptr ? call->label() : outer);
 }
 
 memory_place origin_places::operator()(const block_origin& origin) {
