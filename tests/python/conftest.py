@@ -1,5 +1,6 @@
 import importlib.util
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -30,6 +31,11 @@ def fake_gpu(no_real_gpu, monkeypatch):
         def launch(name, ns=100, stream=7):
             gpu.fake_launch(name.encode(), ctypes.c_uint64(ns), stream)
     """
+
+
+@pytest.fixture
+def nvtx_headers():
+    return next(Path(sys.prefix).glob("lib/*/site-packages/nvidia/cu13/include"), None) or pytest.skip("needs NVTX")
 
 
 @pytest.fixture

@@ -109,12 +109,10 @@ int main(void) {
 
 
 @pytest.fixture
-def play(fake_gpu):
-    headers = next(Path(sys.prefix).glob("lib/*/site-packages/nvidia/cu13/include"), None) or pytest.skip("needs NVTX")
-
+def play(fake_gpu, nvtx_headers):
     def run(body, *flags):
         Path("program.c").write_text(NCCL + body + "}")
-        execute("sh", "-c", f'cc -w -I"{headers}" program.c "$KERNLIGHT_CUPTI" -ldl -o program')
+        execute("sh", "-c", f'cc -w -I"{nvtx_headers}" program.c "$KERNLIGHT_CUPTI" -ldl -o program')
         Path("job").mkdir()
         both = 'for rank in 0 1; do RANK=$rank WORLD_SIZE=2 "$@" & done; wait'
         execute(

@@ -1,6 +1,5 @@
 """NVTX as a C program uses it."""
 
-import sys
 from pathlib import Path
 
 import pytest
@@ -27,12 +26,10 @@ int main(void) {
 
 
 @pytest.fixture
-def record(fake_gpu, monkeypatch):
-    headers = next(Path(sys.prefix).glob("lib/*/site-packages/nvidia/cu13/include"), None) or pytest.skip("needs NVTX")
-
+def record(fake_gpu, nvtx_headers):
     def run(body, *flags):
         Path("program.c").write_text(START + body + "}")
-        execute("sh", "-c", f'cc -w -I"{headers}" program.c "$KERNLIGHT_CUPTI" -ldl -pthread -o program')
+        execute("sh", "-c", f'cc -w -I"{nvtx_headers}" program.c "$KERNLIGHT_CUPTI" -ldl -pthread -o program')
         cli("run", *flags, "--", "./program")
         return report()
 

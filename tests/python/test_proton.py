@@ -337,6 +337,18 @@ def test_the_disabling_variable_starts_no_session(monkeypatch, tmp_path):
     assert (proton.start(), list(tmp_path.iterdir())) == (None, [])
 
 
+@pytest.mark.parametrize("value, scopes", [(None, ["range"]), ("ON", ["range"]), ("0", [])])
+def test_the_variable_for_nvtx_says_whether_its_ranges_are_scopes(fake_gpu, nvtx_headers, value, scopes):
+    Path("r.c").write_text('#include <nvtx3/nvToolsExt.h>\nvoid run() { nvtxRangePushA("range"), nvtxRangePop(); }')
+    execute("cc", "-shared", "-fPIC", f"-I{nvtx_headers}", "r.c", "-ldl", "-o", "r.so")
+    code = """
+        import kernlight.proton as proton
+        proton.start(), ctypes.CDLL("./r.so").run(), proton.finalize()
+    """
+    python(fake_gpu, code, env={"TRITON_ENABLE_NVTX": value} if value else {})
+    assert list(report("proton.klt").scopes) == scopes
+
+
 def test_profile_passes_its_options_to_start():
     hook = Hook()
     active_inside = proton.profile(name="p", context="python", data="trace", hook=hook)(
