@@ -63,3 +63,5 @@ class Driver:
 
 
 triton.runtime.driver.set_active(Driver())
+# Each process would hash all of Triton's library for it.
+triton.runtime.cache.triton_key = lambda: triton.__version__
