@@ -72,13 +72,13 @@ def test_a_launch_and_a_range_are_described_and_their_address_can_be_shared(view
     assert section(reopened(tab, "range="), "Selection").inner_text() == measured
 
 
-def test_a_lane_of_the_host_takes_room_once_it_has_something_in_view(view):
+def test_a_lane_takes_room_once_it_has_something_in_view(view):
     tab = view(FINETUNE, at="#timeline")
 
-    def has_lane():
-        return "garbage collection" in tab.locator("canvas").get_attribute("aria-description").split("; ")
+    def has_lane(label="garbage collection"):
+        return label in tab.locator("canvas").get_attribute("aria-description").split("; ")
 
-    assert not has_lane()
+    assert has_lane("GPU 0 stream 7") and not has_lane("GPU 0 stream 13") and not has_lane()
     for _ in range(16):
         tab.keyboard.press("s")
     assert has_lane()

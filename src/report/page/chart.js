@@ -1,6 +1,6 @@
 // Rows against time, on a canvas: what is in view, and what is selected. painter.js draws it.
 // A row is {label, events}, and an event {start, end, name, ...}. A row may instead be a `heading` or have a `curve`.
-// One that `folds` takes no room while it has nothing in view.
+// One that `folds` takes no room while it has nothing in view. Neighbours with the same label show it once.
 import { clamp, firstNot, listenForKeys } from "canvas.js";
 import { duration, element, faint } from "elements.js";
 import { AXIS, LABELS, paint, ROW } from "painter.js";
@@ -65,7 +65,7 @@ export class Chart {
     const isShown = ({ folds, events }) =>
       !folds || (!hasJumped && this.rowOf.has(events)) || events[firstReaching(events, this.start)]?.start <= this.end;
     const rows = this.allRows.filter(isShown);
-    this.rows = rows.map((row, at) => row.folds && rows[at - 1]?.label === row.label ? { ...row, label: "" } : row);
+    this.rows = rows.map((row, at) => rows[at - 1]?.label === row.label ? { ...row, label: "" } : row);
     this.rowOf = new Map(rows.map((row, number) => [row.events, number]));
     this.canvas.ariaDescription = this.rows.map((row) => row.label).filter(Boolean).join("; ");
   }

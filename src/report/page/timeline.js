@@ -40,8 +40,9 @@ function rowsOfFile(file, isOpen) {
   const collectives = plain("collective", "collectives, ");
   const gaps = plain("gap", "GPU idle, by cause");
   if (!isOpen) return collectives.length ? [...collectives, ...gaps] : [...plain("step", "steps"), ...gaps];
+  const most = Math.max(...of("stream").map((lane) => lane.events.length));
   const streams = of("stream").flatMap((lane) =>
-    [...lane.scopes, lane.events].map((events, at) => ({ label: at ? "" : lane.name, events }))
+    [...lane.scopes, lane.events].map((events) => ({ label: lane.name, events, folds: lane.events.length < most }))
   );
   const onHost = lanes.filter((lane) => Object.hasOwn(ON_HOST, lane.kind));
   const threads = [...new Set(onHost.map((lane) => lane.name))].sort((a, b) =>
