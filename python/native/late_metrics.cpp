@@ -2,6 +2,7 @@
 #include <nanobind/stl/array.h>
 
 #include "arguments.hpp"
+#include "gil.hpp"
 
 namespace kernlight::python {
 namespace {

@@ -11,6 +11,7 @@
 #include <cupti_profiler_host.h>
 #include <cupti_profiler_target.h>
 #include <cupti_target.h>
+#include <algorithm>
 #define KERNLIGHT_HAS_PM_SAMPLING
 #endif
 

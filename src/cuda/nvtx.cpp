@@ -5,6 +5,7 @@
 
 #include "cuda/nccl_ranges.hpp"
 #include "cuda/nvtx_events.hpp"
+#include "options/options.hpp"
 #include "record/losses.hpp"
 #include "record/names.hpp"
 #include "record/position.hpp"

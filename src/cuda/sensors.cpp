@@ -1,6 +1,7 @@
 #include "cuda/sensors.hpp"
 
 #include "cuda/device_memory.hpp"
+#include "cuda/libraries.hpp"
 #include "cuda/nvml.hpp"
 #include "record/losses.hpp"
 #include "record/position.hpp"

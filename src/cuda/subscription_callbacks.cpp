@@ -6,6 +6,7 @@
 #include <csignal>
 
 #include "cuda/launch_parameters.hpp"
+#include "cuda/own_work.hpp"
 #include "cuda/subscription.hpp"
 #include "record/launches.hpp"
 #include "record/losses.hpp"

@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 #include <sqlite3.h>
 
+#include <algorithm>
 #include "import/temporary.hpp"
 #include "text/scan.hpp"
 

@@ -4,6 +4,7 @@
 
 #include <csignal>
 
+#include <algorithm>
 #include "text/amounts.hpp"
 #include "text/say.hpp"
 

@@ -2,6 +2,7 @@
 
 #include "format/outline.hpp"
 #include "record/chunk_file.hpp"
+#include "record/job.hpp"
 
 namespace kernlight::record {
 namespace fs = std::filesystem;

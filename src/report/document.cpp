@@ -1,5 +1,6 @@
 #include "report/document.hpp"
 
+#include <algorithm>
 #include "text/scan.hpp"
 
 namespace kernlight::report {

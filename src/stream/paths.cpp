@@ -1,6 +1,7 @@
 #include "stream/paths.hpp"
 
 #include <fmt/ranges.h>
+#include <algorithm>
 
 namespace kernlight::stream {
 

@@ -3,6 +3,7 @@
 #include <map>
 #include <set>
 
+#include <algorithm>
 #include "stream/names.hpp"
 
 namespace kernlight::stream {

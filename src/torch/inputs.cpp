@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include "format/inputs.hpp"
 #include "record/names.hpp"
 #include "torch/library.hpp"

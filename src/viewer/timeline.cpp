@@ -1,4 +1,5 @@
 // Puts each record of a file into its lane.
+#include "format/hash.hpp"
 #include "format/value_text.hpp"
 #include "text/figures.hpp"
 #include "topics/operators/tensors.hpp"

@@ -2,6 +2,7 @@
 // whose side of ptx/wire.hpp is played here.
 #include <chrono>
 
+#include <utility>
 #include "fake_cuda.hpp"
 #include "format/value_codec.hpp"
 #include "ptx/wire.hpp"
