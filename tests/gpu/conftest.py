@@ -29,7 +29,7 @@ def locked(path, how):
 
 
 def may_use_the_gpu(command):
-    return command[3] == "run" if command[:3] == KERNLIGHT else command[0] != "nvcc"
+    return command[3] in ("run", "proton") if command[:3] == KERNLIGHT else command[0] != "nvcc"
 
 
 @pytest.fixture(autouse=True)
@@ -48,11 +48,13 @@ def gpu(request, tmp_path_factory, monkeypatch):
 
     # Compilers and reports run beside the other tests.
     def run_alone(command, run=subprocess.run, **options):
+        if not may_use_the_gpu(command):
+            return run(command, **options)
         script = next((at for at, word in enumerate(command) if word.endswith(".py")), None)
         if script and "torch" in request.fixturenames:
             turn = [str(ROOT / "tests/gpu/take_turn.py"), str(common / "gpu.lock")]
             return run([*command[:script], *turn, *command[script:]], **options)
-        with locked(common / "gpu.lock", fcntl.LOCK_EX) if may_use_the_gpu(command) else contextlib.nullcontext():
+        with locked(common / "gpu.lock", fcntl.LOCK_EX):
             return run(command, **options)
 
     monkeypatch.setattr(subprocess, "run", run_alone)
