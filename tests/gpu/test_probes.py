@@ -215,13 +215,17 @@ def test_a_launch_with_nothing_to_spare_works_with_probes_or_runs_clean(nvcc):
 def test_sched_barriers_keeps_a_loads_latency_in_its_own_scope(nvcc):
     Path("copy.cu").write_text("""
         #include <kernlight/device.cuh>
-        __device__ float from[32 * 1024], to[32];
-        extern "C" __global__ void copy() {
+        // With parameters, because the address of a __device__ variable takes as long to fetch as the value.
+        extern "C" __global__ void copy(const float* from, float* to) {
           float value;
           { KERNLIGHT_SCOPE("load"); value = from[threadIdx.x * 1024]; }
           { KERNLIGHT_SCOPE("store"); to[threadIdx.x] = value; }
         }
-        int main() { for (int turn = 0; turn < 5; ++turn) copy<<<1, 32>>>(); }
+        int main() {
+          float* both;
+          cudaMalloc(&both, sizeof(float) * 33 * 1024);
+          for (int turn = 0; turn < 5; ++turn) copy<<<1, 32>>>(both, both + 32 * 1024);
+        }
     """)
     slower = []
     for mode in ["default", "default:optimizations=sched_barriers"]:
