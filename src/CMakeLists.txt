@@ -42,11 +42,6 @@ kernlight_part(outputs FOLDERS diff export repro viewer USES kernlight_topics ke
 foreach(part code ptx stream topics outputs)
   target_compile_options(kernlight_${part} PRIVATE $<$<CONFIG:Release>:-O2>)
 endforeach()
-# These two get decoded records, not bytes, and a null pointer crashes anyway. The two checks are a quarter of their build.
-if(KERNLIGHT_SANITIZE MATCHES undefined AND NOT KERNLIGHT_SANITIZE MATCHES fuzzer)
-  target_compile_options(kernlight_topics PRIVATE -fno-sanitize=null,alignment)
-  target_compile_options(kernlight_outputs PRIVATE -fno-sanitize=null,alignment)
-endif()
 kernlight_embed(kernlight_topics page report/page/*)
 kernlight_embed(kernlight_outputs repro repro/template.py)
 

@@ -1,8 +1,8 @@
 // The fake's memory is the host's, and all its streams are done at once. Its only modules are of kernels with probes,
 // whose side of ptx/wire.hpp is played here.
 #include <chrono>
-
 #include <utility>
+
 #include "fake_cuda.hpp"
 #include "format/value_codec.hpp"
 #include "ptx/wire.hpp"
